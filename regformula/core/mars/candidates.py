@@ -1,0 +1,97 @@
+"""The terms that could enter next, and by how much each would lower the residual sum of squares.
+
+A candidate is a parent term times a slot of the grid. Its gain needs only its squared length and its product with
+the residual, both after projection on the model. These are kept for every candidate and corrected for each new
+basis vector, so that a step costs O(n) for each parent and column, however many terms the model has.
+"""
+
+import numpy as np
+
+from regformula.core.mars.knots import Grid
+
+# A column is taken to lie in the model's span when projection leaves less than this share of its squared length.
+SPANNED = 1e-9
+
+
+class Stack:
+    """Rows of equal length, added one at a time."""
+
+    def __init__(self, width: int, dtype: type = float) -> None:
+        self._store: np.ndarray = np.empty((32, width), dtype=dtype)
+        self.rows = self._store[:0]
+
+    def append(self, row: np.ndarray | float) -> None:
+        """Add a row at the end."""
+        count = len(self.rows)
+        if count == len(self._store):
+            self._store = np.empty((2 * count, self._store.shape[1]), dtype=self._store.dtype)
+            self._store[:count] = self.rows
+        self._store[count] = row
+        self.rows = self._store[: count + 1]
+
+
+class Candidates:
+    """A table with a row for each parent, and a column for each slot and then for each mirrored pair of hinges."""
+
+    def __init__(self, grid: Grid, rows: int) -> None:
+        self.grid = grid
+        self.slots = slots = len(grid.column)
+        self.parents = Stack(rows)
+        self._rising, self._falling = slice(grid.hinges), slice(grid.hinges, 2 * grid.hinges)
+        self._squares = Stack(slots)
+        self._fits = Stack(slots)  # products with the residual
+        self._floors = Stack(slots)  # the least squared length that is not rounding; infinite bars the candidate
+        self._crosses = Stack(grid.hinges)  # products of mirrored hinges
+        self._support: list[np.ndarray] = []
+
+    def add_parent(self, parent: np.ndarray, allowed: np.ndarray, vectors: np.ndarray) -> None:
+        """Open the ``allowed`` slots to a parent. ``vectors`` holds the residual, then the orthonormal basis."""
+        eligible, support = self.grid.eligible(parent, in_product=bool(self._support))
+        squares = self.grid.squares(parent)
+        products = self.grid.products(parent[None], vectors)[:, 0]
+        along = products[1:]
+        self.parents.append(parent)
+        self._support.append(support)
+        self._floors.append(np.where(eligible & allowed & (squares > 0), SPANNED * squares, np.inf))
+        self._fits.append(products[0])
+        self._squares.append(squares - np.einsum("ij,ij->j", along, along))
+        # Mirrored hinges share no row, so their product is zero before projection.
+        self._crosses.append(-np.einsum("ij,ij->j", along[:, self._rising], along[:, self._falling]))
+
+    def project_out(self, vectors: np.ndarray, effects: list[float]) -> None:
+        """Correct for new basis vectors, of which the residual has lost ``effects`` times each."""
+        for along, effect in zip(self.grid.products(self.parents.rows, vectors), effects, strict=True):
+            self._squares.rows -= along * along
+            self._fits.rows -= effect * along
+            self._crosses.rows -= along[:, self._rising] * along[:, self._falling]
+
+    def gains(self) -> np.ndarray:
+        """Return the fall in the residual sum of squares from each candidate; zero where it is barred or spanned."""
+        squares, fits, floors, crosses = self._squares.rows, self._fits.rows, self._floors.rows, self._crosses.rows
+        rising, falling = self._rising, self._falling
+        inverse = (squares > floors) / np.maximum(squares, floors)
+        single = fits * fits * inverse
+        # A pair gains what its rising hinge does, and then what is left to the falling one.
+        slope = crosses * inverse[:, rising]
+        square, fit = squares[:, falling] - slope * crosses, fits[:, falling] - slope * fits[:, rising]
+        floor = floors[:, falling]
+        pair = single[:, rising] + fit * fit / np.maximum(square, floor)
+        pair *= (square > floor) & (inverse[:, rising] > 0)
+        return np.concatenate([single, pair], axis=1)
+
+    def slots_of(self, parent: int, choice: int, gains: np.ndarray) -> list[int]:
+        """Return the slots that a column of the table stands for."""
+        hinges = self.grid.hinges
+        if choice >= self.slots:
+            return [choice - self.slots, choice - self.slots + hinges]
+        if choice < 2 * hinges:
+            # Once the linear term is spanned, mirrored hinges give one fit. The shorter reads as a local correction.
+            sides = [choice % hinges, choice % hinges + hinges]
+            rising, falling = gains[parent, sides]
+            if abs(rising - falling) <= 1e-6 * rising:
+                return [min(sides, key=self._support[parent].__getitem__)]
+        return [choice]
+
+    def bar(self, parent: int, slot: int) -> None:
+        """Never offer a candidate again."""
+        self._floors.rows[parent, slot] = np.inf

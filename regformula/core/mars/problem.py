@@ -1,0 +1,110 @@
+"""What a MARS search is given, and what it returns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+# Two criteria closer than this, relatively, differ by rounding alone. The earlier candidate then wins, so that
+# neither the order of the rows nor the units of a column can decide.
+TIE = 1e-9
+
+Tick = Callable[[], object] | None
+
+
+class Hinge(NamedTuple):
+    """One factor of a term: max(0, x - knot) for sign 1, max(0, knot - x) for sign -1, x - knot for sign 0."""
+
+    column: int
+    sign: int
+    knot: float
+
+    def values(self, columns: Sequence[np.ndarray]) -> np.ndarray:
+        """Evaluate the factor on every row."""
+        x = columns[self.column]
+        shifted = self.knot - x if self.sign < 0 else x - self.knot
+        return np.maximum(shifted, 0.0, out=shifted) if self.sign else shifted
+
+
+Term = tuple[Hinge, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data of a search.
+
+    Attributes
+    ----------
+    columns
+        Finite float64 predictors. A factor is an indicator for each level, or just one if it has two levels.
+    y, weights
+        The response, and positive weights or None.
+    variable
+        For each column, the number of its variable. A product holds a variable at most once.
+    linear
+        For each column, whether it enters without a knot.
+    may_interact
+        A symmetric table of the pairs of variables that may share a product; None allows all.
+    """
+
+    columns: Sequence[np.ndarray]
+    y: np.ndarray
+    weights: np.ndarray | None
+    variable: np.ndarray
+    linear: np.ndarray
+    may_interact: np.ndarray | None = None
+
+    @property
+    def variables(self) -> int:
+        """The number of variables."""
+        return int(self.variable.max(initial=-1)) + 1
+
+    def take(self, rows: np.ndarray) -> "Problem":
+        """Return the same problem on some of the rows."""
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, columns=[x[rows] for x in self.columns], y=self.y[rows], weights=weights)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of a search. ``max_terms`` counts the intercept; ``prune`` is "gcv", "cv" or "none"."""
+
+    degree: int = 1
+    max_terms: int | None = None
+    max_knots: int = 256
+    penalty: float | None = None
+    prune: str = "gcv"
+    folds: int = 10
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Search:
+    """The outcome of a search. The intercept is in every model and is never listed.
+
+    Attributes
+    ----------
+    terms
+        The chosen terms, in order of entry.
+    grown
+        All the terms of the forward pass.
+    subsets
+        The pruning path: ``subsets[k]`` holds the positions in ``grown`` of a model with k terms.
+    rss, gcv, cv_error
+        Along the path, in the units of the response and the weights. ``cv_error`` is the mean weighted squared
+        error out of fold, and None unless it chose the model.
+    complexity
+        The effective number of parameters in the chosen model's GCV.
+    stop_reason
+        Why the forward pass ended.
+    """
+
+    terms: tuple[Term, ...]
+    grown: tuple[Term, ...]
+    subsets: tuple[tuple[int, ...], ...]
+    rss: np.ndarray
+    gcv: np.ndarray
+    cv_error: np.ndarray | None
+    complexity: float
+    stop_reason: str
