@@ -150,7 +150,7 @@ class _Offers:
             self._projected = len(model.terms)
         for position, column in self._waiting:
             variables = [self.problem.variable[hinge.column] for hinge in model.terms[position]]
-            partners = self._may_interact[variables].all(axis=0)
+            partners = np.logical_and.reduce(self._may_interact[variables])
             if partners.any() or not variables:
                 allowed = partners[self._variable[: self.candidates.slots]]
                 self.candidates.add_parent(column, allowed, model.vectors.rows)
