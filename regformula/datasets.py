@@ -61,4 +61,4 @@ def load(name: str) -> pd.DataFrame:
     known = names()
     if name not in known:
         raise DataError(f"no data set named {name!r}.{suggestion(str(name), known)} The names are {', '.join(known)}.")
-    return pd.read_csv(_folder() / f"{name}.csv", index_col=_INDEX_COLUMNS.get(name), float_precision="round_trip")
+    return pd.read_csv(_folder() / f"{name}.csv", index_col=_INDEX_COLUMNS.get(name))
