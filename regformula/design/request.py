@@ -1,0 +1,117 @@
+"""The arguments of a fit, brought to one form: a table, and expressions over its columns."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regformula.design.frame import Frame, as_frame, library
+from regformula.design.partitions import Partitions
+from regformula.design.rows import Roles
+from regformula.design.terms import Formula, read_formula
+from regformula.errors import check_choice
+from regformula.expression.parser import parse_expression
+from regformula.expression.tree import Node, column_node
+
+Source = Frame | Partitions
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which model to fit, on which rows of which data."""
+
+    formula: Formula
+    source: Source
+    env: Mapping[str, Any]
+    weights: Node | None = None
+    subset: Node | None = None
+    clusters: tuple[Node, ...] = ()
+    missing: str = "drop"
+    guarded: tuple[Node, ...] = ()  # factors in no term whose levels a prediction must still know
+
+    @property
+    def roles(self) -> Roles:
+        formula = self.formula
+        variables = (*formula.variables, *self.guarded)
+        return Roles(
+            variables, formula.response, formula.offsets, formula.removed, self.weights, self.subset, self.clusters
+        )
+
+    def on(self, frame: Frame) -> "Request":
+        """Return the request for every row of another frame."""
+        return replace(self, source=frame, subset=None, clusters=())
+
+    def clustered(self, cluster: Any, used: np.ndarray | None = None) -> "Request":
+        """Return the request with other clusters: one set of labels, or several in a list, a frame or "a + b".
+
+        If ``used`` marks the rows of a fit, labels may be given for those rows alone, as statsmodels wants them.
+        """
+        source, nodes = self.source, list[Node]()
+        for number, labels in enumerate(_cluster_sets(cluster)):
+            if used is not None and isinstance(source, Frame) and _has_length(labels, int(used.sum())):
+                kept = source.take(np.flatnonzero(used)).beside("labels", labels, "cluster").extra["labels"]
+                labels = np.asarray(kept)[np.maximum(np.cumsum(used) - 1, 0)]
+            source, node = per_row(source, labels, "cluster", f"(cluster {number + 1})")
+            assert node is not None
+            summed = node.kind == "chain" and set(node.joints) == {"+"}
+            nodes += map(_crossed, node.args if summed else [node])
+        return replace(self, source=source, clusters=tuple(nodes))
+
+
+def make_request(
+    formula: str, data: Any, weights: Any, subset: Any, missing: str, env: Mapping[str, Any] | None
+) -> Request:
+    """Check and snapshot what the user passed."""
+    check_choice("missing", missing, ("drop", "raise"))
+    source = as_source(data, snapshot=True)
+    expanded = read_formula(formula, source.keys)
+    if not isinstance(env, Mapping | None):
+        raise TypeError(f"env must map names to values, as in env={{'k': 3}}, not be a {type(env).__name__}.")
+    own = {}
+    for name, item in (env or {}).items():
+        if isinstance(item, ModuleType) or name.startswith("__") or (name in source.keys and not callable(item)):
+            continue
+        if isinstance(source, Frame) and _has_length(item, len(source.index)):
+            source = source.beside(name, item, f"env[{name!r}]")
+        else:
+            own[name] = copy.copy(item) if isinstance(item, np.ndarray | list | pd.Series) else item
+    source, weights = per_row(source, weights, "weights", "(weights)")
+    source, subset = per_row(source, subset, "subset", "(subset)")
+    return Request(expanded, source, own, weights, subset, missing=missing)
+
+
+def as_source(data: Any, snapshot: bool = False) -> Source:
+    return Partitions.of(data) if library(data).startswith("dask") else as_frame(data, snapshot)
+
+
+def per_row(source: Source, given: Any, what: str, name: str) -> tuple[Source, Node | None]:
+    """Turn a column's name, an expression or one value per row into an expression; values go beside the data."""
+    if given is None:
+        return source, None
+    if isinstance(given, str):
+        return source, column_node(given) if given in source.names else parse_expression(given.removeprefix("~"))
+    return source.beside(name, given, what), column_node(name)
+
+
+def _has_length(item: Any, count: int) -> bool:
+    vector = isinstance(item, list | tuple | range) or getattr(item, "ndim", 0) == 1 or library(item) == "polars"
+    return vector and len(item) == count
+
+
+def _cluster_sets(cluster: Any) -> list[Any]:
+    if cluster is None:
+        return []
+    if getattr(cluster, "ndim", 1) == 2:
+        return list(cluster.T) if isinstance(cluster, np.ndarray) else [cluster[name] for name in cluster.columns]
+    return list(cluster) if isinstance(cluster, list | tuple) and len(cluster) <= 3 else [cluster]
+
+
+def _crossed(node: Node) -> Node:
+    """Read ``a:b`` as one cluster for each combination."""
+    if node.kind == "chain" and node.joints[0] == ":":
+        return replace(node, kind="call", value="interaction", joints=("",) * len(node.args))
+    return node
