@@ -1,0 +1,23 @@
+"""Tail areas and quantiles of t and F. Infinite degrees of freedom give the normal and chi-square limits."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+
+def t_tails(t: Any, df: float) -> Any:
+    """Return the two-sided p-value."""
+    return 2 * (special.ndtr(-np.abs(t)) if df == np.inf else special.stdtr(df or np.nan, -np.abs(t)))
+
+
+def t_critical(alpha: float, df: float) -> float:
+    """Return the half-width, in standard errors, of a 1 - alpha interval."""
+    return -float(special.ndtri(alpha / 2) if df == np.inf else special.stdtrit(df or np.nan, alpha / 2))
+
+
+def f_tail(F: float, df: float, df_resid: float) -> float:
+    """Return the upper tail area."""
+    if not df or not df_resid:
+        return np.nan
+    return float(special.chdtrc(df, F * df) if df_resid == np.inf else special.fdtrc(df, df_resid, F))

@@ -1,0 +1,81 @@
+"""Fold any number of rows into a few that have the same least-squares problem.
+
+Rows fall into groups: the levels of one wide factor, or a single group. Indicator columns are orthogonal, so all that
+matters is each group's weight and means, and the triangular factor R of the deviations from those means. Two such
+reductions merge into one, which is how chunks and partitions are combined.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+# Cholesky of X'X is several times faster than Householder, but its error grows with the square of the condition
+# number. It is used only where that error is known to stay under about 1e-11.
+_CHOLESKY_CONDITION = 300.0
+_CHOLESKY_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Reduction:
+    weights: np.ndarray  # of each group
+    means: np.ndarray  # groups by columns
+    within: np.ndarray  # upper triangular, with no more rows than columns
+
+    def __add__(self, other: "Reduction") -> "Reduction":
+        """Pool two parts. The gap between a group's two means is one more row of deviations."""
+        weights = self.weights + other.weights
+        share = np.divide(other.weights, weights, out=np.zeros_like(weights), where=weights > 0)
+        gap, pooled = other.means - self.means, np.sqrt(self.weights * share)
+        between = (pooled[:, None] * gap)[pooled > 0]
+        within = triangle(np.concatenate([self.within.T, other.within.T, between.T], axis=1).T)
+        return Reduction(weights, self.means + share[:, None] * gap, within)
+
+    def rows(self, by_group: np.ndarray) -> np.ndarray:
+        """Return M such that M'M is the cross-product of [columns given ``by_group``, the reduced columns]."""
+        top = np.sqrt(self.weights)[:, None] * np.hstack([by_group, self.means])
+        return np.vstack([top, np.hstack([np.zeros((len(self.within), by_group.shape[1])), self.within])])
+
+
+def reduce_rows(columns: np.ndarray, weights: np.ndarray | None, groups: np.ndarray | None, count: int) -> Reduction:
+    """Reduce ``columns`` (transposed, and overwritten), whose rows belong to ``count`` groups."""
+    if groups is None:
+        totals = np.array([columns.shape[1] if weights is None else weights.sum()], float)
+        means = (columns.sum(axis=1) if weights is None else np.einsum("ij,j", columns, weights))[None] / totals
+        columns -= means.T
+    else:
+        groups = groups.astype(np.intp)
+        totals = np.bincount(groups, weights, count).astype(float)
+        divisor, means = np.where(totals > 0, totals, 1), np.empty((count, len(columns)))
+        for position, column in enumerate(columns):
+            mean = np.bincount(groups, column if weights is None else column * weights, count) / divisor
+            column -= mean.take(groups)
+            means[:, position] = mean
+    if weights is not None:
+        columns *= np.sqrt(weights)
+    within = _cholesky(columns.T)
+    return Reduction(totals, means, triangle(columns.T) if within is None else within)
+
+
+def triangle(matrix: np.ndarray) -> np.ndarray:
+    """Return R of the QR factorisation, by Householder reflections. ``matrix`` may be overwritten."""
+    size = min(matrix.shape)
+    if not size:
+        return matrix[:0]
+    return np.triu(lapack.dgeqrt(min(size, 32), matrix, overwrite_a=True)[0][:size])
+
+
+def _cholesky(matrix: np.ndarray) -> np.ndarray | None:
+    """Return R from the cross-product, or None if the columns are too close to dependent for that to be exact."""
+    if len(matrix) < max(_CHOLESKY_ROWS, matrix.shape[1]):
+        return None
+    product = blas.dsyrk(1.0, matrix, trans=1)
+    squares = product.diagonal().copy()
+    if not (squares.min() > 1e-250 and squares.max() < 1e250):
+        return None
+    R, failed = lapack.dpotrf(product, overwrite_a=True)
+    if failed:
+        return None
+    # With unit columns, the squared rows of the inverse are the variance inflation factors.
+    inverse = lapack.dtrtri(R / np.sqrt(squares))[0]
+    return R if np.einsum("ij,ij->i", inverse, inverse).max() < _CHOLESKY_CONDITION**2 else None

@@ -1,0 +1,59 @@
+"""The residual sum of squares after each single move of a term search, from one factorisation of the current model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from regformula.core.reduction import triangle
+from regformula.core.solution import COLLINEAR, ROUNDING, Solution, norms, solve
+
+Move = tuple[int, float]  # the degrees of freedom that a move is worth, and the residual sum of squares after it
+
+
+def after_dropping(fit: Solution, terms: Sequence[range]) -> list[Move]:
+    """Return the move that drops each of ``terms``, given as runs of columns."""
+    full_rank = bool(fit.kept.all())
+    if full_rank:
+        rise = (fit.coefficients / norms(fit.root, axis=1)) ** 2
+    moves = []
+    for columns in terms:
+        if full_rank and len(columns) == 1:
+            moves.append((1, fit.ssr + float(rise[columns[0]])))
+        else:
+            lost = fit.effects @ fit.released(columns)
+            moves.append((lost.size, fit.ssr + float(lost @ lost)))
+    return moves
+
+
+def after_adding(
+    fit: Solution, X: np.ndarray, y: np.ndarray, ones: np.ndarray, candidates: np.ndarray, terms: Sequence[range]
+) -> list[Move]:
+    """Return the move that adds each of ``terms``, runs of the columns of ``candidates``, to the fit of y on X."""
+    rank = fit.rank
+    Q = np.linalg.qr(X[:, fit.kept])[0] if rank else X[:, :0]
+    both = np.column_stack([candidates, y])
+    along = Q.T @ both
+    rest = both - Q @ along
+    resid, rest = rest[:, -1], rest[:, :-1]
+    # The same test of collinearity as a full fit would make.
+    cancelled = norms(candidates) + fit.sizes @ np.abs(fit.root @ along[:, :-1])
+    lengths = norms(rest)
+    new = lengths > COLLINEAR * cancelled
+    unit = rest / np.where(new, lengths, np.inf)
+    single = np.square(resid[:, None] - unit * (resid @ unit)).sum(axis=0)
+    noise = (ROUNDING * np.linalg.norm(y)) ** 2
+
+    moves = []
+    for columns in terms:
+        if len(columns) == 1:
+            df, ssr = int(new[columns[0]]), float(single[columns[0]])
+        else:
+            R = triangle(np.vstack([(rest[:, columns] / np.maximum(cancelled[columns], 1e-300)).T, resid]).T)
+            df = len(columns)
+            if len(R) > df and np.abs(R.diagonal()[:df]).min() > 1e-7:
+                ssr = float(R[df, df] ** 2)
+            else:  # some of the term is spanned already, so let a full fit decide how much
+                larger = solve(np.hstack([X, candidates[:, columns]]), y, ones)
+                df, ssr = larger.rank - rank, larger.ssr
+        moves.append((df, fit.ssr if not df else ssr if ssr > noise else 0.0))
+    return moves
