@@ -1,0 +1,53 @@
+"""Regression by formula: R's formulas and R's answers, under statsmodels' names.
+
+Examples
+--------
+>>> import regformula as rf
+>>> fit = rf.ols("Volume ~ Girth", rf.datasets.load("trees"))
+>>> fit.params.round(2).tolist()
+[-36.94, 5.07]
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from regformula import datasets
+from regformula.across.anova import anova
+from regformula.across.compare import compare
+from regformula.across.step import add1, drop1, step
+from regformula.errors import DataError, FormulaError
+from regformula.models.mars import MARSResult, mars
+from regformula.models.ols import ols
+from regformula.models.ols_result import OLSResult
+from regformula.table import Table
+
+__all__ = [
+    "DataError",
+    "FormulaError",
+    "MARSResult",
+    "OLSResult",
+    "Table",
+    "add1",
+    "anova",
+    "compare",
+    "datasets",
+    "drop1",
+    "mars",
+    "ols",
+    "step",
+]
+
+_ELSEWHERE = {
+    "anova_lm": "anova(fit, typ=2) or anova(small, large)",
+    "wls": "ols(formula, data, weights=...)",
+    "lm": "ols(formula, data)",
+    "OLS": "ols(formula, data)",
+    "earth": "mars(formula, data)",
+    "Earth": "regformula.sklearn.MARSRegressor",
+    "variance_inflation_factor": "fit.vif()",
+}
+
+if not TYPE_CHECKING:  # type checkers should still see a misspelt attribute
+
+    def __getattr__(name: str) -> Any:
+        advice = f" Use {_ELSEWHERE[name]}." if name in _ELSEWHERE else ""
+        raise AttributeError(f"module 'regformula' has no attribute {name!r}.{advice}", name=name)

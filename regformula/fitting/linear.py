@@ -1,0 +1,154 @@
+"""The record of a least-squares fit: a recipe and a few numbers, with no rows. All reporting starts from here."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from regformula.core.covariance import complement, wald
+from regformula.core.distributions import f_tail, t_critical, t_tails
+from regformula.core.solution import Solution, norms
+from regformula.design.recipe import Recipe
+from regformula.design.sample import Sample
+from regformula.design.survey import RowCounts
+from regformula.errors import check_alpha
+from regformula.fitting.robust import Covariance, covariance
+from regformula.fitting.space import Space
+
+
+@dataclass(frozen=True)
+class Selection:
+    """How ``step`` arrived at a model. Each move is (what changed, residual df, ssr, criterion)."""
+
+    criterion: str
+    direction: str
+    rows: int
+    moves: tuple[tuple[str, int, float, float], ...]
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    recipe: Recipe
+    counts: RowCounts
+    solution: Solution
+    total_weight: float
+    log_weights: float
+    covariance: Covariance = field(default_factory=Covariance)
+    selection: Selection | None = None
+
+    @property
+    def nobs(self) -> int:
+        return self.counts.used
+
+    @property
+    def centered(self) -> bool:
+        """Whether the columns span a constant, so that R² and F compare the fit with the mean and not with zero."""
+        return self.solution.constant is not None
+
+    @property
+    def df_model(self) -> int:
+        return self.solution.rank - self.centered
+
+    @property
+    def df_resid(self) -> int:
+        return self.nobs - self.solution.rank
+
+    @property
+    def df_inference(self) -> float:
+        return self.covariance.df(self.df_resid)
+
+    @property
+    def scale(self) -> float:
+        return self.solution.ssr / self.df_resid if self.df_resid else np.nan
+
+    @property
+    def middle(self) -> np.ndarray | float:
+        """The covariance of Q'y; a number stands for that multiple of the identity."""
+        return self.scale if self.covariance.middle is None else self.covariance.middle
+
+    @property
+    def rsquared(self) -> float:
+        total = self.solution.ess + self.solution.ssr
+        return self.solution.ess / total if total else np.nan
+
+    @property
+    def rsquared_adj(self) -> float:
+        return 1 - (1 - self.rsquared) * (self.nobs - self.centered) / self.df_resid if self.df_resid else np.nan
+
+    @property
+    def llf(self) -> float:
+        return log_likelihood(self.solution.ssr, self.nobs, self.log_weights)
+
+    def criterion(self, penalty: float) -> float:
+        return -2 * self.llf + penalty * self.solution.rank
+
+    @property
+    def params(self) -> np.ndarray:
+        return np.where(self.solution.kept, self.solution.coefficients, np.nan)
+
+    @cached_property
+    def bse(self) -> np.ndarray:
+        return np.where(self.solution.kept, self.standard_errors(self.solution.root.T), np.nan)
+
+    @property
+    def tvalues(self) -> np.ndarray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.params / self.bse
+
+    @property
+    def pvalues(self) -> np.ndarray:
+        return t_tails(self.tvalues, self.df_inference)
+
+    def critical(self, alpha: float) -> float:
+        check_alpha(alpha)
+        return t_critical(alpha, self.df_inference)
+
+    def conf_int(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+        margin = self.critical(alpha) * self.bse
+        return self.params - margin, self.params + margin
+
+    def cov_params(self) -> np.ndarray:
+        root = np.where(self.solution.kept[:, None], self.solution.root, np.nan)
+        return np.dot(root, self.middle) @ root.T
+
+    def variances(self, directions: np.ndarray) -> np.ndarray:
+        """Return the variance of d'Q'y for each column d. Two-way clustering can make one negative; that is NaN."""
+        if self.covariance.middle is None:
+            return self.scale * np.einsum("ij,ij->j", directions, directions)
+        variances = np.einsum("ij,ij->j", self.covariance.middle @ directions, directions)
+        return np.where(variances < 0, np.nan, variances)
+
+    def standard_errors(self, directions: np.ndarray) -> np.ndarray:
+        """Return the roots of ``variances``, whatever the units."""
+        sizes = norms(directions)
+        return sizes * np.sqrt(self.variances(directions / np.where(sizes > 0, sizes, 1)))
+
+    def chi_square(self, directions: np.ndarray) -> float:
+        """Return the Wald statistic for no effect along orthonormal ``directions``."""
+        return wald(self.solution.effects @ directions, directions, self.middle)
+
+    @cached_property
+    def fvalue(self) -> float:
+        solution = self.solution
+        if not self.df_model or not solution.ess + solution.ssr:
+            return np.nan
+        if self.covariance.middle is None:
+            return solution.ess / self.df_model / self.scale if self.scale else np.inf
+        slopes = np.eye(solution.rank) if solution.constant is None else complement(solution.constant[:, None])
+        return self.chi_square(slopes) / self.df_model
+
+    @property
+    def f_pvalue(self) -> float:
+        return f_tail(self.fvalue, self.df_model, self.df_inference)
+
+
+def log_likelihood(ssr: float, nobs: int, log_weights: float) -> float:
+    """Return the normal log-likelihood at its maximum."""
+    return float(log_weights - nobs * (np.log(2 * np.pi * ssr / nobs) + 1)) / 2 if ssr else np.inf
+
+
+def estimate(sample: Sample, recipe: Recipe, space: Space, cov_type: str, use_t: bool) -> LinearModel:
+    """Fit the recipe's terms, whose blocks must be in ``space``."""
+    solution = space.solve(recipe.blocks)
+    spread = covariance(sample, recipe.blocks, solution, cov_type, use_t)
+    return LinearModel(recipe, sample.counts, solution, float(space.ones @ space.ones), space.log_weights, spread)

@@ -1,0 +1,68 @@
+"""One pass over the data that serves every model made of the same blocks of columns."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regformula.core.reduction import Reduction, reduce_rows
+from regformula.core.solution import Solution, solve
+from regformula.design.matrix import Chunk
+from regformula.design.recipe import Block, block_columns
+from regformula.design.sample import Sample
+
+_WIDE = 6  # levels from which taking group means beats building a factor's columns
+
+
+@dataclass(frozen=True)
+class Space:
+    """A few rows with the same weighted cross-products as the data's [1, blocks, y]."""
+
+    matrix: np.ndarray
+    columns: dict[Block, range]
+    log_weights: float
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.matrix[:, -1]
+
+    @property
+    def ones(self) -> np.ndarray:
+        return self.matrix[:, 0]
+
+    def take(self, blocks: Iterable[Block]) -> np.ndarray:
+        return self.matrix[:, [column for block in blocks for column in self.columns[block]]]
+
+    def solve(self, blocks: Iterable[Block]) -> Solution:
+        return solve(self.take(blocks), self.y, self.ones)
+
+    def covering(self, sample: Sample, blocks: Sequence[Block]) -> "Space":
+        """Return a space that has ``blocks`` too, reading the data again only if this one lacks some."""
+        if all(block in self.columns for block in blocks):
+            return self
+        return factorise(sample, [*self.columns, *blocks])
+
+
+def factorise(sample: Sample, blocks: Iterable[Block], adapt: Callable[[Chunk], Chunk] | None = None) -> Space:
+    """Read the sample once. ``adapt`` may give each chunk other variables or another response."""
+    blocks = [block for block in dict.fromkeys(blocks) if block]
+    block_columns(blocks)  # refuses too wide a model before anything is allocated
+    factors = [block[0].variable for block in blocks if len(block) == 1 and block[0].variable.kind == "factor"]
+    wide = max((factor for factor in factors if len(factor.levels) >= _WIDE), key=lambda f: len(f.levels), default=None)
+    grouped = [block for block in blocks if wide and len(block) == 1 and block[0].variable.node == wide.node]
+    built = [block for block in blocks if block not in grouped]
+    count = len(wide.levels) if wide else 1
+    order: list[Block] = [(), *grouped, *built]
+    columns = dict(zip(order, block_columns(order), strict=True))
+
+    def reduce(chunk: Chunk) -> tuple[Reduction, float]:
+        chunk = adapt(chunk) if adapt else chunk
+        matrix = chunk.columns(built, spare=1)
+        matrix[-1] = chunk.y
+        reduction = reduce_rows(matrix, chunk.weights, chunk.values[wide.node] if wide else None, count)
+        return reduction, 0.0 if chunk.weights is None else float(np.log(chunk.weights).sum())
+
+    width = sum(len(columns[block]) for block in built) + 1
+    reduction, log_weights = sample.fold(reduce, lambda a, b: (a[0] + b[0], a[1] + b[1]), width)
+    by_group = np.hstack([np.ones((count, 1)), *(block[0].table() for block in grouped)])
+    return Space(reduction.rows(by_group), columns, log_weights)

@@ -1,0 +1,1 @@
+"""The two fitting functions and their immutable results, which delegate to the layers beneath."""
