@@ -7,27 +7,8 @@ basis vector, so that a step costs O(n) for each parent and column, however many
 
 import numpy as np
 
-from regformula.core.mars.knots import Grid
-
-# A column is taken to lie in the model's span when projection leaves less than this share of its squared length.
-SPANNED = 1e-9
-
-
-class Stack:
-    """Rows of equal length, added one at a time."""
-
-    def __init__(self, width: int, dtype: type = float) -> None:
-        self._store: np.ndarray = np.empty((32, width), dtype=dtype)
-        self.rows = self._store[:0]
-
-    def append(self, row: np.ndarray | float) -> None:
-        """Add a row at the end."""
-        count = len(self.rows)
-        if count == len(self._store):
-            self._store = np.empty((2 * count, self._store.shape[1]), dtype=self._store.dtype)
-            self._store[:count] = self.rows
-        self._store[count] = row
-        self.rows = self._store[: count + 1]
+from regformula.core.mars.basis import SPANNED, Stack
+from regformula.core.mars.grid import Grid
 
 
 class Candidates:
@@ -46,7 +27,7 @@ class Candidates:
 
     def add_parent(self, parent: np.ndarray, allowed: np.ndarray, vectors: np.ndarray) -> None:
         """Open the ``allowed`` slots to a parent. ``vectors`` holds the residual, then the orthonormal basis."""
-        eligible, support = self.grid.eligible(parent, in_product=bool(self._support))
+        support, eligible = self.grid.support(parent, in_product=bool(self._support))
         squares = self.grid.squares(parent)
         products = self.grid.products(parent[None], vectors)[:, 0]
         along = products[1:]

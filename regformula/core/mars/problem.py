@@ -10,6 +10,9 @@ import numpy as np
 # neither the order of the rows nor the units of a column can decide.
 TIE = 1e-9
 
+# A fit that leaves less than this share of the total sum of squares is exact, and what it leaves is rounding.
+EXACT = 1e-18
+
 Tick = Callable[[], object] | None
 
 

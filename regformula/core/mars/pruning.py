@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from regformula.core.mars.costs import Costs, gcv
-from regformula.core.mars.forward import Growth
+from regformula.core.mars.basis import Growth
+from regformula.core.mars.costs import Bill, Costs, gcv
 from regformula.core.mars.problem import TIE
 
 
@@ -35,41 +35,35 @@ class Path:
 def prune(growth: Growth, costs: Costs, variable: np.ndarray, rows: int) -> Path:
     """Drop the term whose loss leaves the lowest GCV, until only the intercept remains."""
     size = len(growth.terms)
-    shared = [costs.shared(term, variable) for term in growth.terms]
-    parts = {part: charge for charges in shared for part, charge in charges.items()}
-    uses = np.array([[part in charges for part in parts] for charges in shared], dtype=float).reshape(size, len(parts))
-    charged, users = uses * list(parts.values()), uses.sum(axis=0)
+    bill = Bill(costs, variable)
+    for term in growth.terms:
+        bill.add(term)
 
     # Coefficient j is row j of R⁻¹ times the effects, and that row is the direction which only term j adds.
     # Dropping the term projects its direction out of the other rows, without ever forming (X'X)⁻¹.
-    inverse = lapack.dtrtri(growth.R)[0]
-    kept = np.arange(size)
-    subsets: list[tuple[int, ...]] = []
+    inverse = np.ascontiguousarray(lapack.dtrtri(growth.R)[0])
+    kept = list(range(size))
+    subsets: list[tuple[int, ...]] = [()] * (size + 1)
     coefficients = np.zeros((size + 1, size + 1))
-    rss, complexity = np.full(size + 1, growth.rss), np.ones(size + 1)
-    complexity[size] = 1 + costs.term * size + sum(parts.values())
+    rss, complexity = [growth.rss] * (size + 1), [1.0] * (size + 1)
     for count in range(size, 0, -1):
-        subsets.append(tuple(kept.tolist()))
+        subsets[count], complexity[count] = tuple(kept), bill.complexity
         coefficients[count] = inverse @ growth.effects
-        squares = np.einsum("ij,ij->i", inverse, inverse)[1:][kept]
-        rss_without = rss[count] + coefficients[count, 1:][kept] ** 2 / squares
-        complexity_without = complexity[count] - costs.term - (charged @ (users == 1))[kept]
-        criterion = gcv(rss_without, complexity_without, rows)
-        if criterion.min() == np.inf:
-            criterion = rss_without
-        last = count - 1 - first_lowest(criterion[::-1])
-        term = kept[last]
-        rss[count - 1], complexity[count - 1] = rss_without[last], complexity_without[last]
-        direction = inverse[term + 1] / math.sqrt(squares[last])
+        slopes, squares = coefficients[count, 1:].tolist(), (inverse * inverse)[1:].sum(axis=1).tolist()
+        without = [rss[count] + slopes[j] ** 2 / squares[j] for j in kept]
+        criterion = [gcv(left, bill.without(growth.terms[j]), rows) for j, left in zip(kept, without, strict=True)]
+        # Of equals, the later term goes.
+        position = count - 1 - first_lowest((criterion if min(criterion) < math.inf else without)[::-1])
+        dropped, rss[count - 1] = kept.pop(position), without[position]
+        bill.drop(growth.terms[dropped])
+        direction = inverse[dropped + 1] / math.sqrt(squares[dropped])
         inverse -= (inverse @ direction)[:, None] * direction
-        inverse[term + 1] = 0.0
-        users -= uses[term]
-        kept = kept[kept != term]
-    path = ((), *reversed(subsets))
-    return Path(growth, path, coefficients / growth.lengths, rss, complexity, gcv(rss, complexity, rows))
+        inverse[dropped + 1] = 0.0
+    scores = [gcv(*model, rows) for model in zip(rss, complexity, strict=True)]
+    return Path(growth, tuple(subsets), coefficients / growth.lengths, *map(np.array, (rss, complexity, scores)))
 
 
-def first_lowest(criterion: np.ndarray) -> int:
+def first_lowest(criterion: list[float]) -> int:
     """Return the first position at which a criterion is at its lowest, to within rounding."""
-    lowest = criterion.min()
-    return int((criterion <= lowest * (1 + TIE)).argmax())
+    limit = min(criterion) * (1 + TIE)
+    return next(position for position, value in enumerate(criterion) if value <= limit)

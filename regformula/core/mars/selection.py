@@ -5,7 +5,7 @@ import numpy as np
 from regformula.core.mars.costs import pruning_costs
 from regformula.core.mars.folds import splits
 from regformula.core.mars.forward import grow
-from regformula.core.mars.problem import Problem, Search, Settings, Term, Tick
+from regformula.core.mars.problem import EXACT, Problem, Search, Settings, Term, Tick
 from regformula.core.mars.pruning import Path, first_lowest, prune
 
 
@@ -40,7 +40,7 @@ def out_of_fold(problem: Problem, settings: Settings, tick: Tick = None) -> np.n
 
 def _path(problem: Problem, settings: Settings, tick: Tick) -> Path:
     rows = len(problem.y)
-    costs = pruning_costs(settings.penalty, rows, problem.variables)
+    costs = pruning_costs(settings.penalty, problem.variables, rows)
     return prune(grow(problem, settings, tick), costs, problem.variable, rows)
 
 
@@ -49,7 +49,7 @@ def _choose(path: Path, problem: Problem, settings: Settings, tick: Tick) -> tup
     if settings.prune == "none":
         return len(path.growth.terms), None
     if settings.prune == "gcv" or len(problem.y) < 2:
-        return first_lowest(path.gcv), None
+        return first_lowest(path.gcv.tolist()), None
     sizes = np.arange(len(path.subsets))
     error = np.zeros(len(sizes))
     for training, held_out, rows in splits(problem, settings.folds, settings.seed):
@@ -57,7 +57,7 @@ def _choose(path: Path, problem: Problem, settings: Settings, tick: Tick) -> tup
         sums = squares.sum(axis=1) if held_out.weights is None else squares @ held_out.weights
         error += sums[np.minimum(sizes, len(sums) - 1)]  # a fold with a shorter path lends its largest model
     error /= len(problem.y)
-    return first_lowest(np.maximum(error, 1e-18 * error[0])), error
+    return first_lowest(np.maximum(error, EXACT * error[0]).tolist()), error
 
 
 def _plain(term: Term) -> Term:
