@@ -108,7 +108,7 @@ class Grid:
     def support(self, parent: np.ndarray, in_product: bool) -> tuple[np.ndarray, np.ndarray]:
         """Count the rows where a parent times each hinge is not zero, and mark the slots whose knots are allowed."""
         acts = (parent != 0).astype(float)
-        rows = np.count_nonzero(acts)
+        rows = float(acts.sum())
         tally = sum(block.places @ acts[block.rows] for block in self._blocks)
         running = np.reshape(tally, (self._count, 2 * self._width + 1)).cumsum(axis=1)
         below, above = running[:, :-1:2], rows - running[:, 1::2]

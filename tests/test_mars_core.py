@@ -1,0 +1,363 @@
+"""The MARS search on arrays: against brute force, under changes that must not matter, and on awkward data."""
+
+import itertools
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from regformula import datasets
+from regformula.core.mars import Hinge, Problem, Settings, fit_spread, grid, importance, out_of_fold, search
+from regformula.core.mars.folds import splits
+from regformula.core.mars.knots import end_span, knot_ranks
+
+
+def pose(X, y, weights=None, **fields):
+    count = X.shape[1]
+    plain = Problem(list(np.array(X.T, float)), np.array(y, float), weights, np.arange(count), np.zeros(count, bool))
+    return replace(plain, **fields)
+
+
+def bundled(name, response):
+    data = datasets.load(name).dropna()
+    return pose(data.drop(columns=response).to_numpy(float), data[response])
+
+
+def mixed(seed, rows=150, weighted=True):
+    """A continuous, a tied and a skewed column, and a factor of three levels, with bends and an interaction."""
+    rng = np.random.default_rng(seed)
+    x, tied, skewed = rng.normal(size=rows), rng.integers(0, 9, rows), rng.lognormal(size=rows)
+    level = rng.integers(0, 3, rows)
+    y = 2 * abs(x) + np.maximum(x, 0) * np.maximum(tied - 3, 0) + 2 * np.log(skewed) + (level == 1) * (2 + x)
+    X = np.column_stack([x, tied, skewed, *(level == k for k in range(3))])
+    weights = rng.uniform(0.2, 3, rows) if weighted else None
+    variable = np.array([0, 1, 2, 3, 3, 3])
+    return pose(X, y + rng.normal(0, 0.5, rows), weights, variable=variable, linear=variable == 3)
+
+
+def values(term, problem):
+    product = np.ones(len(problem.y))
+    for column, sign, knot in term:
+        x = problem.columns[column]
+        product = product * (np.maximum(0, sign * (x - knot)) if sign else x - knot)
+    return product
+
+
+def matrix(terms, problem):
+    return np.column_stack([values(term, problem) for term in [(), *terms]])
+
+
+def refit(terms, problem):
+    """Return the coefficients, the residual sum of squares and the rank."""
+    root = np.ones(len(problem.y)) if problem.weights is None else np.sqrt(problem.weights)
+    X = matrix(terms, problem) * root[:, None]
+    lengths = np.linalg.norm(X, axis=0) + 1e-300
+    coefficients, _, rank, _ = np.linalg.lstsq(X / lengths, problem.y * root, rcond=1e-9)
+    return coefficients / lengths, np.sum((problem.y * root - X / lengths @ coefficients) ** 2), rank
+
+
+def complexity(terms, problem, penalty, pruning=False):
+    """The manual's formula, counted afresh."""
+    if penalty is not None:
+        return len(terms) + 1 + penalty * len(terms) / 2
+    knots = {(hinge.column, hinge.knot) for term in terms for hinge in term if hinge.sign}
+    groups = [sorted(problem.variable[hinge.column] for hinge in term) for term in terms]
+    pairs = {pair for group in groups for pair in itertools.combinations(group, 2)}
+    choice = sum(max(0, math.log(problem.variables / (k + 1) ** 1.5)) for k in range(len(set().union(*groups))))
+    factor = max(1, math.log(len(problem.y), 200)) if pruning else 1
+    return 1 + choice + factor * (len(terms) + 3 * len(knots) + 6 * len(pairs))
+
+
+def gcv(terms, problem, penalty, pruning=False):
+    rows = len(problem.y)
+    return refit(terms, problem)[1] / rows / (1 - complexity(terms, problem, penalty, pruning) / rows) ** 2
+
+
+def possible_steps(terms, problem, degree):
+    """Yield every linear term, hinge and mirrored pair that could come next."""
+    ranks = knot_ranks(len(problem.y), problem.variables, 256)
+    for parent in [(), *(term for term in terms if len(term) < degree)]:
+        parent = tuple(h if h.sign else h._replace(knot=problem.columns[h.column].min()) for h in parent)
+        acts = values(parent, problem) != 0
+        end = end_span(acts.sum(), problem.variables, bool(parent))
+        for column, x in enumerate(problem.columns):
+            if problem.variable[column] in [problem.variable[hinge.column] for hinge in parent]:
+                continue
+            yield [(*parent, Hinge(column, 0, x.min() if parent else 0.0))]
+            for knot in () if problem.linear[column] else np.unique(np.sort(x)[ranks]):
+                if min(np.sum(x[acts] < knot), np.sum(x[acts] > knot)) > end:
+                    pair = [(*parent, Hinge(column, sign, knot)) for sign in (1, -1)]
+                    yield from (pair[:1], pair[1:], pair)
+
+
+def shape(found, problem):
+    """Describe the grown terms and their path without units, by the number of rows below each knot."""
+    terms = [[(j, sign, sign and int(np.sum(problem.columns[j] < knot))) for j, sign, knot in t] for t in found.grown]
+    return terms, found.subsets, len(found.terms)
+
+
+@pytest.mark.parametrize(
+    ("seed", "weighted", "degree", "penalty"),
+    [(0, False, 1, None), (1, True, 2, None), (2, True, 3, 0.0), (3, True, 2, 3)],
+)
+def test_each_forward_step_is_the_best_by_brute_force(seed, weighted, degree, penalty):
+    problem = mixed(seed, weighted=weighted)
+    grown = list(search(problem, Settings(degree, penalty=penalty)).grown)
+    assert len(grown) >= 7
+    size = 0
+    while size < 7:
+        steps = [
+            (gcv(grown[:size] + new, problem, penalty), new) for new in possible_steps(grown[:size], problem, degree)
+        ]
+        steps = [(score, new) for score, new in steps if refit(grown[:size] + new, problem)[2] == 1 + size + len(new)]
+        lowest = min(score for score, _ in steps)
+        taken = [new for score, new in steps if score < lowest * (1 + 1e-8) and new == grown[size : size + len(new)]]
+        assert taken, f"after {size} terms"
+        size += len(taken[0])
+
+
+@pytest.mark.parametrize(("rows", "max_knots"), [(60, 256), (9000, 8), (9000, 100)])
+def test_binned_sums_equal_direct_ones_beside_far_outliers(rows, max_knots):
+    problem = mixed(4, rows)
+    problem.columns[0][0], problem.columns[2][1] = -1e7, 1e7
+    rng = np.random.default_rng(5)
+    parents, vectors = np.maximum(0, rng.normal(size=(2, rows))), rng.normal(size=(3, rows))
+    slots = grid.Grid(problem, max_knots)
+    hinges = np.array([values([slots.hinge(slot)], problem) for slot in range(len(slots.column))])
+    hinges /= np.ptp(problem.columns, axis=1)[slots.column, None]
+    direct, size = ((f(vectors)[:, None] * parents) @ hinges.T for f in (np.asarray, np.abs))
+    assert np.all(np.abs(slots.products(parents, vectors) - direct) <= 1e-12 * size)
+    np.testing.assert_allclose(slots.squares(parents[0]), hinges**2 @ parents[0] ** 2, rtol=1e-7)
+    knots = np.flatnonzero((slots.sign != 0) & (slots.knot < np.max(problem.columns, axis=1)[slots.column]))
+    np.testing.assert_array_equal(slots.support(parents[0], True)[0][knots], (hinges * parents[0] > 0).sum(1)[knots])
+
+
+@pytest.mark.parametrize(("rows", "penalty"), [(150, None), (600, None), (150, 2.0)])
+def test_pruning_equals_refits(rows, penalty):
+    problem = mixed(6, rows)
+    found = search(problem, Settings(2, penalty=penalty))
+    models = [[found.grown[position] for position in subset] for subset in found.subsets]
+    assert [len(model) for model in models] == list(range(len(found.grown) + 1))
+    np.testing.assert_allclose(found.rss, [refit(model, problem)[1] for model in models], rtol=1e-9)
+    np.testing.assert_allclose(found.gcv, [gcv(model, problem, penalty, True) for model in models], rtol=1e-9)
+    for model, smaller in zip(models[1:], found.gcv, strict=False):
+        best = min(gcv([term for term in model if term != gone], problem, penalty, True) for gone in model)
+        assert smaller == pytest.approx(best, rel=1e-9)
+    assert list(found.terms) == models[found.gcv.argmin()]
+    assert found.complexity == pytest.approx(complexity(found.terms, problem, penalty, True))
+
+
+def test_trees_give_the_textbook_pair():
+    trees = datasets.load("trees")
+    problem = pose(trees[["Girth"]].to_numpy(), trees["Volume"])
+    terms = search(problem, Settings(max_knots=1, prune="none")).terms
+    assert terms == ((Hinge(0, 1, 12.9),), (Hinge(0, -1, 12.9),))
+    np.testing.assert_allclose(refit(terms, problem)[0], [24.753140, 6.145976, -3.131848], atol=1e-6)
+
+
+def test_a_hinge_beside_a_spanned_line_is_the_shorter_one():
+    x = np.arange(401.0)
+    for flip in (1, -1):
+        y = 3 * abs(x - 200) + np.maximum(0, flip * (x - 200) - 100)
+        grown = search(pose(x[:, None], y), Settings(max_knots=3)).grown
+        assert len(grown) == 3
+        assert np.count_nonzero(values(grown[2], pose(x[:, None], y))) < 110
+
+
+CHANGES = {
+    "nothing": lambda p: p,
+    "row order": lambda p: p.take(np.random.default_rng(0).permutation(len(p.y))),
+    "timestamps": lambda p: replace(p, columns=[1e9 + 3600 * p.columns[0], 1e9 + p.columns[1], *p.columns[2:]]),
+    "tiny units": lambda p: replace(p, columns=[1e-9 * x for x in p.columns[:3]] + p.columns[3:]),
+    "large response": lambda p: replace(p, y=1e12 + 1e9 * p.y),
+    "tiny response": lambda p: replace(p, y=1e-12 * p.y),
+    "weights": lambda p: replace(p, weights=1e-7 * p.weights),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_the_search_is_invariant(change):
+    for seed, settings in enumerate([Settings(1), Settings(2), Settings(3), Settings(2, prune="cv", folds=3)] * 3):
+        problem = mixed(seed)
+        changed = CHANGES[change](problem)
+        assert shape(search(changed, settings), changed) == shape(search(problem, settings), problem)
+
+
+def test_equal_weights_are_no_weights():
+    problem = mixed(7, weighted=False)
+    plain, weighted = (search(replace(problem, weights=w), Settings(2)) for w in (None, np.full(150, 4.0)))
+    assert weighted.terms == plain.terms
+    np.testing.assert_allclose(weighted.rss, 4 * plain.rss)
+
+
+def test_folds_follow_the_rows_when_the_response_is_tied():
+    problem, order = bundled("ozone", "O3"), np.random.default_rng(1).permutation(330)
+    predictions = out_of_fold(problem, Settings(folds=4))
+    np.testing.assert_allclose(out_of_fold(problem.take(order), Settings(folds=4)), predictions[order], atol=1e-8)
+    assert not np.allclose(out_of_fold(problem, Settings(folds=4, seed=1)), predictions)
+
+
+def test_cross_validation_repeats_the_whole_search():
+    problem, settings = mixed(8), Settings(2, folds=3)
+    predictions, found = out_of_fold(problem, settings), search(problem, replace(settings, prune="cv"))
+    errors, seen = np.zeros(len(found.subsets)), []
+    for training, held_out, rows in splits(problem, 3, 0):
+        fold = search(training, settings)
+        models = [[fold.grown[position] for position in subset] for subset in fold.subsets]
+        path = [matrix(model, held_out) @ refit(model, training)[0] for model in models]
+        np.testing.assert_allclose(predictions[rows], path[len(fold.terms)], atol=1e-8)
+        errors += [held_out.weights @ (held_out.y - path[min(k, len(path) - 1)]) ** 2 for k in range(len(errors))]
+        seen.extend(rows)
+        assert not set(training.y) & set(held_out.y)
+    assert sorted(seen) == list(range(150))
+    np.testing.assert_allclose(found.cv_error, errors / 150)
+    assert len(found.terms) == errors.argmin()
+
+
+def test_constant_and_duplicate_columns_are_never_used():
+    problem = mixed(9, 300)
+    x, tied = problem.columns[:2]
+    X = np.column_stack([x, tied, np.full(300, 0.1), x, 32 + 1.8 * tied])
+    for degree in (1, 2):
+        found = search(pose(X, problem.y), Settings(degree))
+        used = [hinge.column for term in found.grown for hinge in term]
+        assert set(used) == {0, 1}
+        assert refit(found.grown, pose(X, problem.y))[2] == len(found.grown) + 1
+
+
+def test_a_constant_response_gives_the_intercept():
+    problem = replace(mixed(10), y=np.full(150, 0.1))
+    for prune in ("gcv", "cv", "none"):
+        found = search(problem, Settings(2, prune=prune))
+        assert (found.terms, found.stop_reason) == ((), "the response is constant")
+    assert not importance(found, problem.variable).any()
+    predictions = out_of_fold(problem, Settings())
+    np.testing.assert_array_equal(fit_spread(problem.y, predictions, None).bounds(predictions, None, 1e-3), 0.1)
+
+
+@pytest.mark.parametrize(("rows", "count"), [(10, 1), (10, 3), (15, 60)])
+def test_few_rows_find_a_plain_signal(rows, count):
+    rng = np.random.default_rng(11)
+    X = rng.normal(size=(rows, count))
+    found = search(pose(X, 3 * X[:, 0] + rng.normal(0, 0.05, rows)), Settings(2))
+    assert found.terms == ((Hinge(0, 0, 0.0),),)
+
+
+def test_awkward_data_give_independent_terms_and_finite_numbers():
+    rng = np.random.default_rng(12)
+    draws = [rng.standard_cauchy, rng.random, lambda n: rng.integers(0, 3, n), lambda n: rng.poisson(0.1, n)]
+    for trial in range(150):
+        rows, count = rng.choice([1, 2, 3, 5, 10, 30, 120]), rng.integers(0, 7)
+        X = np.array([draws[rng.integers(4)](rows) for _ in range(count)]).reshape(count, rows).T
+        y = X[:, :2].prod(axis=1) + draws[trial % 4](rows) * (trial % 5 > 0)
+        problem = pose(X, y, rng.lognormal(0, 2, rows) if trial % 2 else None)
+        penalty, prune = rng.choice([None, 0.0, 3.0]), rng.choice(["gcv", "cv", "none"])
+        settings = Settings(rng.integers(1, 5), penalty=penalty, prune=prune, folds=3)
+        found = search(problem, settings)
+        assert refit(found.grown, problem)[2] == len(found.grown) + 1
+        assert np.isfinite(importance(found, problem.variable)).all()
+        if rows > 1:
+            predictions = out_of_fold(problem, replace(settings, prune="gcv"))
+            lower, upper = fit_spread(y, predictions, problem.weights).bounds(predictions, problem.weights, 0.05)
+            assert np.all(np.isfinite(upper - lower) & (lower <= upper))
+
+
+def test_products_respect_the_degree_and_the_allowed_pairs():
+    rng = np.random.default_rng(13)
+    X = rng.random((600, 5))
+    problem = pose(X, 20 * X[:, :4].prod(axis=1) + rng.normal(0, 0.05, 600))
+    for degree in (1, 2, 3, 4):
+        terms = search(problem, Settings(degree)).terms
+        assert max(map(len, terms)) == degree
+        assert all(len({hinge.column for hinge in term}) == len(term) for term in terms)
+    allowed = np.zeros((5, 5), bool)
+    allowed[0, 1:] = allowed[1:, 0] = True
+    grown = search(replace(problem, may_interact=allowed), Settings(3)).grown
+    products = [{hinge.column for hinge in term} for term in grown if len(term) > 1]
+    assert products
+    assert all(len(product) == 2 and 0 in product for product in products)
+
+
+def test_linear_columns_have_no_knots():
+    problem = mixed(14)
+    grown = search(replace(problem, linear=problem.variable != 1), Settings(2)).grown
+    assert {hinge.column for term in grown for hinge in term if hinge.sign} <= {1}
+    assert (Hinge(0, 0, 0.0),) in grown
+
+
+@pytest.mark.parametrize("max_terms", [1, 2, 3, 4, 5])
+def test_max_terms_counts_the_intercept(max_terms):
+    ticks = []
+    found = search(mixed(15), Settings(2, max_terms), lambda: ticks.append(1))
+    assert len(found.grown) == max_terms - 1
+    assert f"limit of {max_terms} term" in found.stop_reason
+    assert len(found.grown) / 2 <= len(ticks) <= len(found.grown)
+
+
+def test_an_interaction_without_main_effects_is_found():
+    found = 0
+    for rng in map(np.random.default_rng, range(20)):
+        X = rng.uniform(-1, 1, (3000, 3))
+        path = search(pose(X, X[:, 0] * X[:, 1] + rng.normal(0, 0.1, 3000)), Settings(2))
+        found += path.rss[len(path.terms)] < 0.2 * path.rss[0]
+    assert found >= 18
+
+
+def test_a_bend_is_found_beside_a_far_outlier():
+    rng = np.random.default_rng(16)
+    x = np.append(rng.uniform(0, 10, 299), 999_999_999)
+    (hinge,), *_ = search(pose(x[:, None], np.maximum(0, 5 - x) + rng.normal(0, 0.1, 300)), Settings()).terms
+    assert hinge.sign == -1
+    assert hinge.knot == pytest.approx(5, abs=0.3)
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+def test_noise_gives_the_intercept_alone(degree):
+    draws = np.random.default_rng(17).normal(size=(150, 500, 6))
+    assert np.mean([not search(pose(draw[:, 1:], draw[:, 0]), Settings(degree)).terms for draw in draws]) >= 0.8
+
+
+def test_importance_sums_the_falls_along_the_path():
+    rng = np.random.default_rng(18)
+    X = rng.normal(size=(400, 3))
+    problem = pose(X, X @ [1, 0, 4] + rng.normal(0, 0.1, 400))
+    found = search(problem, Settings())
+    assert [term[0].column for term in found.terms] == [2, 0]
+    expected = [[1, 0, 2], *([100 * np.sqrt((c[1] - c[2]) / (c[0] - c[2])), 0, 100] for c in (found.gcv, found.rss))]
+    np.testing.assert_allclose(importance(found, problem.variable).T, expected)
+
+
+def test_intervals_follow_skewed_noise_that_grows():
+    rng = np.random.default_rng(19)
+    fitted, weights = rng.uniform(1, 10, 40000), rng.uniform(0.25, 4, 40000)
+    y = fitted + fitted * (rng.exponential(size=40000) - 1) / np.sqrt(weights)
+    spread = fit_spread(y[:5000], fitted[:5000], weights[:5000])
+    assert len(spread.quantiles) < 250
+    lower, upper = spread.bounds(fitted, weights, 0.2)
+    for part in (fitted < 4, fitted > 7, weights < 1, weights > 3):
+        assert np.mean((y > upper)[part]) == pytest.approx(0.1, abs=0.02)
+        assert np.mean((y < lower)[part]) == pytest.approx(0.1, abs=0.03)
+
+
+def test_intervals_keep_widening_beyond_the_observed_residuals():
+    y = np.random.default_rng(20).normal(size=12)
+    spread = fit_spread(y, np.zeros(12), None)
+    lower, upper = np.array([spread.bounds(np.zeros(1), None, alpha) for alpha in (0.5, 2 / 13, 0.05, 1e-3)])[..., 0].T
+    assert (lower[1], upper[1]) == pytest.approx((y.min(), y.max()))
+    assert np.all(np.diff(lower) < 0)
+    assert np.all(np.diff(upper) > 0)
+
+
+@pytest.mark.parametrize(("name", "response"), [("ozone", "O3"), ("airquality", "Ozone")])
+def test_intervals_cover_held_out_days_and_widen_with_ozone(name, response):
+    problem, settings, days = bundled(name, response), Settings(2), []
+    for training, held_out, _ in splits(problem, 5, 0):
+        terms = search(training, settings).terms
+        fitted = matrix(terms, held_out) @ refit(terms, training)[0]
+        spread = fit_spread(training.y, out_of_fold(training, settings), None)
+        days.append([fitted, held_out.y, *spread.bounds(fitted, None, 0.1)])
+    fitted, y, lower, upper = np.concatenate(days, axis=1)
+    assert np.mean((lower <= y) & (y <= upper)) == pytest.approx(0.9, abs=2.5 * math.sqrt(0.9 * 0.1 / len(y)))
+    low, high = np.quantile(fitted, [0.25, 0.75])
+    assert np.mean((upper - lower)[fitted > high]) > 1.3 * np.mean((upper - lower)[fitted < low])
