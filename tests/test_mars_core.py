@@ -10,6 +10,7 @@ import pytest
 from regformula import datasets
 from regformula.core.mars import Hinge, Problem, Settings, fit_spread, grid, importance, out_of_fold, search
 from regformula.core.mars.folds import splits
+from regformula.core.mars.forward import MAX_PARENTS
 from regformula.core.mars.knots import end_span, knot_ranks
 
 
@@ -128,8 +129,13 @@ def test_binned_sums_equal_direct_ones_beside_far_outliers(rows, max_knots):
     hinges /= np.ptp(problem.columns, axis=1)[slots.column, None]
     direct, size = ((f(vectors)[:, None] * parents) @ hinges.T for f in (np.asarray, np.abs))
     assert np.all(np.abs(slots.products(parents, vectors) - direct) <= 1e-12 * size)
-    np.testing.assert_allclose(slots.squares(parents[0]), hinges**2 @ parents[0] ** 2, rtol=1e-7)
-    knots = np.flatnonzero((slots.sign != 0) & (slots.knot < np.max(problem.columns, axis=1)[slots.column]))
+    np.testing.assert_allclose(
+        slots.squares(parents[0], slots.products(parents[:1], parents[:1])[0, 0]),
+        hinges**2 @ parents[0] ** 2,
+        rtol=1e-7,
+    )
+    low, high = np.quantile(problem.columns, [0, 1], axis=1)[:, slots.column]
+    knots = np.flatnonzero((low < slots.knot) & (slots.knot < high))
     np.testing.assert_array_equal(slots.support(parents[0], True)[0][knots], (hinges * parents[0] > 0).sum(1)[knots])
 
 
@@ -277,6 +283,28 @@ def test_products_respect_the_degree_and_the_allowed_pairs():
     products = [{hinge.column for hinge in term} for term in grown if len(term) > 1]
     assert products
     assert all(len(product) == 2 and 0 in product for product in products)
+
+
+def test_a_factor_with_many_levels_gets_the_terms_it_needs():
+    rng = np.random.default_rng(21)
+    level, x = rng.integers(0, 60, 3000), rng.normal(size=3000)
+    y = rng.normal(size=60)[level] + 3 * x * (level == 7) + rng.normal(0, 0.1, 3000)
+    variable = np.array([0] + [1] * 60)
+    problem = pose(np.column_stack([x, level[:, None] == np.arange(60)]), y, variable=variable, linear=variable == 1)
+    found = search(problem, Settings(2))
+    assert len(found.terms) > MAX_PARENTS + 5
+    assert {0, 8} in [{hinge.column for hinge in term} for term in found.terms]
+    assert found.rss[len(found.terms)] == pytest.approx(refit(found.terms, problem)[1])
+    assert found.rss[len(found.terms)] / 3000 < 0.12**2
+
+
+def test_a_late_term_can_still_be_a_parent():
+    rng = np.random.default_rng(22)
+    X = rng.uniform(-1, 1, (1500, 45))
+    y = X[:, :43] @ np.linspace(2, 1, 43) + 0.7 * X[:, 43] + X[:, 43] * X[:, 44] + rng.normal(0, 0.3, 1500)
+    grown = search(pose(X, y, linear=np.ones(45, bool)), Settings(2)).grown
+    assert grown.index((Hinge(43, 0, 0.0),)) > MAX_PARENTS
+    assert [43, 44] in [[hinge.column for hinge in term] for term in grown]
 
 
 def test_linear_columns_have_no_knots():

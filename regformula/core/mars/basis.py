@@ -19,6 +19,13 @@ class Stack:
         self._store: np.ndarray = np.empty((32, width))
         self.rows = self._store[:0]
 
+    def put(self, position: int, row: np.ndarray | float) -> None:
+        """Replace a row, or add one if the position is just past the end."""
+        if position < len(self.rows):
+            self.rows[position] = row
+        else:
+            self.append(row)
+
     def append(self, row: np.ndarray | float) -> None:
         """Add a row at the end."""
         count = len(self.rows)
@@ -64,7 +71,7 @@ class Basis:
         self.vectors.append(self.intercept)
         self.terms: list[Term] = [()]
         self.lengths, self.effects = [float(blas.dnrm2(root))], [0.0]
-        self._triangle = [np.ones(1)]
+        self.coordinates = [np.ones(1)]  # of each term's unit column in the basis: the columns of R
 
     def add(self, term: Term, column: np.ndarray, length: float) -> bool:
         """Add a term whose values are ``length`` times a unit ``column``, unless it adds nothing sound."""
@@ -91,13 +98,13 @@ class Basis:
         self.terms.append(term)
         self.lengths.append(length)
         self.effects.append(effect)
-        self._triangle.append(np.concatenate([along, [left]]))
+        self.coordinates.append(np.concatenate([along, [left]]))
         return True
 
     def growth(self, size: int, stop_reason: str) -> Growth:
         """Return the model of the first ``size`` terms, the intercept among them, in the response's units."""
         R = np.zeros((size, size))
-        for position, column in enumerate(self._triangle[:size]):
+        for position, column in enumerate(self.coordinates[:size]):
             R[: position + 1, position] = column
         effects = self.total * np.array(self.effects[:size])
         rss = max(self.rss + sum(effect**2 for effect in self.effects[size:]), EXACT) * self.total**2

@@ -7,7 +7,7 @@ basis vector, so that a step costs O(n) for each parent and column, however many
 
 import numpy as np
 
-from regformula.core.mars.basis import SPANNED, Stack
+from regformula.core.mars.basis import SPANNED, Basis, Stack
 from regformula.core.mars.grid import Grid
 
 
@@ -23,21 +23,21 @@ class Candidates:
         self._fits = Stack(slots)  # products with the residual
         self._floors = Stack(slots)  # the least squared length that is not rounding; infinite bars the candidate
         self._crosses = Stack(grid.hinges)  # products of mirrored hinges
-        self._support: list[np.ndarray] = []
+        self._support: dict[int, np.ndarray] = {}
 
-    def add_parent(self, parent: np.ndarray, allowed: np.ndarray, vectors: np.ndarray) -> None:
-        """Open the ``allowed`` slots to a parent. ``vectors`` holds the residual, then the orthonormal basis."""
-        support, eligible = self.grid.support(parent, in_product=bool(self._support))
-        squares = self.grid.squares(parent)
-        products = self.grid.products(parent[None], vectors)[:, 0]
+    def set_parent(self, row: int, parent: np.ndarray, allowed: np.ndarray, basis: Basis, position: int) -> None:
+        """Open the ``allowed`` slots to the term at a position in the basis. The intercept's row is the first."""
+        products = self.grid.products(parent[None], basis.vectors.rows)[:, 0]
         along = products[1:]
-        self.parents.append(parent)
-        self._support.append(support)
-        self._floors.append(np.where(eligible & allowed & (squares > 0), SPANNED * squares, np.inf))
-        self._fits.append(products[0])
-        self._squares.append(squares - np.einsum("ij,ij->j", along, along))
+        squares = self.grid.squares(parent, own=basis.coordinates[position] @ along[: position + 1])
+        support, eligible = self.grid.support(parent, in_product=row > 0)
+        self.parents.put(row, parent)
+        self._support[row] = support
+        self._floors.put(row, np.where(eligible & allowed & (squares > 0), SPANNED * squares, np.inf))
+        self._fits.put(row, products[0])
+        self._squares.put(row, squares - np.einsum("ij,ij->j", along, along))
         # Mirrored hinges share no row, so their product is zero before projection.
-        self._crosses.append(-np.einsum("ij,ij->j", along[:, self._rising], along[:, self._falling]))
+        self._crosses.put(row, -np.einsum("ij,ij->j", along[:, self._rising], along[:, self._falling]))
 
     def project_out(self, vectors: np.ndarray, effects: list[float]) -> None:
         """Correct for new basis vectors, of which the residual has lost ``effects`` times each."""

@@ -12,6 +12,7 @@ from regformula.core.mars.problem import TIE, Problem, Settings, Tick
 # Two variables can matter together and neither alone. So until it has found a product, a search that allows them
 # takes this many steps that gain too little, in case one opens the way to a step that gains enough.
 LOOK_AHEAD = 3
+MAX_PARENTS = 32  # bounds the time and memory of a step in a large model, in the manner of Friedman's fast MARS
 
 
 def grow(problem: Problem, settings: Settings, tick: Tick = None) -> Growth:
@@ -19,7 +20,7 @@ def grow(problem: Problem, settings: Settings, tick: Tick = None) -> Growth:
     basis = Basis(problem)
     if basis.total == 0:
         return basis.growth(1, "the response is constant")
-    max_terms = settings.max_terms or min(200, max(30, 2 * problem.variables)) + 1
+    max_terms = settings.max_terms or min(200, max(30, 2 * len(problem.columns))) + 1
     stepper = _Stepper(problem, settings, basis)
     size, weak_steps = 1, 0  # the terms up to the last step that gained enough, and the steps since
     while True:
@@ -64,7 +65,8 @@ class _Stepper:
         self._pair_price = np.full((variables, variables), costs.pair)
         self._unused = np.ones(variables)
 
-        self._parents: list[int] = []  # positions among the model's terms
+        self._parents: dict[int, int] = {}  # for each row of the table, a position among the model's terms
+        self._gains = np.empty((0, 0))
         self._parent_variables = Stack(variables)
         # The table learns of new terms only when another step is asked for, so that the last step costs nothing.
         self._projected = 1
@@ -75,7 +77,7 @@ class _Stepper:
         size = len(self.basis.terms)
         while room and len(self.basis.terms) == size:  # the basis may refuse a term
             self._catch_up()
-            gains = self.candidates.gains()
+            gains = self._gains = self.candidates.gains()
             best = self._best(gains if room > 1 else gains[:, : self.candidates.slots])
             if best is None:
                 break
@@ -92,12 +94,21 @@ class _Stepper:
             variables = [self.problem.variable[hinge.column] for hinge in basis.terms[position]]
             partners = np.logical_and.reduce(self._may_interact[variables])
             if partners.any() or not variables:
-                allowed = partners[self._variable[: self.candidates.slots]]
-                self.candidates.add_parent(column, allowed, basis.vectors.rows)
-                self._parents.append(position)
-                self._parent_variables.append(0.0)
-                self._parent_variables.rows[-1, variables] = 1.0
+                row, allowed = self._free_row(), partners[self._variable[: self.candidates.slots]]
+                self.candidates.set_parent(row, column, allowed, basis, position)
+                self._parents[row] = position
+                self._parent_variables.put(row, 0.0)
+                self._parent_variables.rows[row, variables] = 1.0
         self._waiting.clear()
+
+    def _free_row(self) -> int:
+        """Return the row for a new parent: the next, or that of the parent which offered least at the last step."""
+        if len(self._parents) < MAX_PARENTS:
+            return len(self._parents)
+        known = self._gains[1:].max(axis=1, initial=0.0)
+        row = 1 + int((known <= known.min() + TIE * self.basis.rss).argmax())
+        self._gains[row] = np.inf  # its new tenant has yet to be tried
+        return row
 
     def _best(self, gains: np.ndarray) -> tuple[int, int] | None:
         """Return the row and column of the gain that leaves the lowest GCV."""

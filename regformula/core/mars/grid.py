@@ -2,8 +2,7 @@
 
 Call a column's minimum, knots and maximum its nodes. Every hinge is linear between nodes, so a row can be shared
 between the two nodes around it, in proportion to its nearness, without changing any inner product. One sparse
-matrix does that for all columns. Two running sums over the nodes then give the product with each hinge. They start
-from the hinge's own end of the range, so that a far outlier on the other side cannot swamp it.
+matrix does that for all columns, and what remains is work on the nodes alone.
 """
 
 from dataclasses import dataclass
@@ -11,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from regformula.core.mars.hinge_sums import HingeSums, segments
 from regformula.core.mars.knots import end_span, knot_ranks, place_among_knots
 from regformula.core.mars.problem import Hinge, Problem
 
-BLOCK_ROWS = 4096  # so that a block's products stay in the processor's cache
-FEW_KNOTS = 64  # up to here, multiplying by a table of the hinges at the nodes beats the running sums
+BLOCK_ROWS = 5000  # so that a block's products stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,9 @@ class _Block:
 class Grid:
     """Every factor by which a term can be multiplied, in numbered slots.
 
-    The slots hold max(0, x - knot) for each knotted column and knot, then max(0, knot - x) likewise, then x - min
-    for the knotted columns and for the others. A column with fewer knots than the rest is padded with its maximum.
-    Sums are taken with each column scaled to a range of 1, which changes no fit.
+    The slots hold max(0, x - node) for each knotted column and node, then max(0, node - x) likewise, then x - min for
+    the knotted columns and for the others. A column with fewer knots than the rest repeats its maximum. Sums are taken
+    with each column scaled to a range of 1, which changes no fit.
     """
 
     def __init__(self, problem: Problem, max_knots: int) -> None:
@@ -47,34 +46,32 @@ class Grid:
         low, high = np.array([(x.min(), x.max()) for x in problem.columns]).reshape(-1, 2)[columns].T
         scale = np.where(high > low, high - low, 1.0)
 
-        self._count = count = len(placed)
-        self._width = width = max((len(knots) for knots, _ in placed.values()), default=0)
-        nodes = high[:count, None].repeat(width + 2, axis=1)
+        count = len(placed)
+        parts, length = segments(2 + max((len(knots) for knots, _ in placed.values()), default=0))
+        nodes = high[:count, None].repeat(parts * length, axis=1)
         nodes[:, 0] = low[:count]
         for row, (knots, _) in zip(nodes, placed.values(), strict=True):
             row[1 : len(knots) + 1] = knots
-
-        self.hinges = count * width  # of each sign
-        self.column = np.concatenate([columns[:count].repeat(width)] * 2 + [columns])
-        self.sign = np.array([1, -1, 0]).repeat([self.hinges, self.hinges, len(columns)])
-        self.knot = np.concatenate([nodes[:, 1:-1].ravel()] * 2 + [low])
-
+        self._shape = nodes.shape
+        self._sums = HingeSums(nodes.reshape(count, parts, length), scale[:count])
         self._gaps = (nodes[:, 1:] - nodes[:, :-1]) / scale[:count, None]
-        self._table = None
-        if width <= FEW_KNOTS:
-            offsets = (nodes[:, :, None] - nodes[:, None, :]) / scale[:count, None, None]
-            self._table = np.maximum(np.concatenate([offsets[..., :-1], -offsets[..., 1:]], axis=2), 0.0)
+
+        self.hinges = nodes.size  # of each sign
+        self.column = np.concatenate([columns[:count].repeat(parts * length)] * 2 + [columns])
+        self.sign = np.array([1, -1, 0]).repeat([self.hinges, self.hinges, len(columns)])
+        self.knot = np.concatenate([nodes.ravel(), nodes.ravel(), low])
+        self._linear = slice(2 * self.hinges, 2 * self.hinges + count)
+        self._straight = slice(2 * self.hinges + count, None)
 
         self._blocks = []
-        step = max(BLOCK_ROWS, 16 * width)  # a block must outweigh the sums that it is added to
-        ones = np.ones(count * min(rows, step))
-        for start in range(0, rows, step):
-            block = slice(start, min(rows, start + step))
+        ones = np.ones(count * min(rows, BLOCK_ROWS))
+        for start in range(0, rows, BLOCK_ROWS):
+            block = slice(start, min(rows, start + BLOCK_ROWS))
             x = np.array([problem.columns[j][block] for j in columns]).reshape(-1, block.stop - start)
             places = np.array([place[block] for _, place in placed.values()], dtype=np.int32).reshape(x[:count].shape)
-            straight = _sparse((x[count:] - low[count:, None]) / scale[count:, None]) if count < len(x) else None
-            sums = _summing_matrices(x[:count].T.copy(), places.T.copy(), nodes, scale[:count], ones)
-            self._blocks.append(_Block(block, *sums, straight))
+            straight = _compress(x[count:], low[count:], scale[count:]) if count < len(x) else None
+            matrices = self._summing(x[:count].T.copy(), places.T.copy(), nodes, scale[:count], ones)
+            self._blocks.append(_Block(block, *matrices, straight))
 
     def hinge(self, slot: int) -> Hinge:
         """Return the factor in a slot."""
@@ -82,97 +79,79 @@ class Grid:
 
     def products(self, parents: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """Return the inner product of each vector with each parent times each slot, indexed in that order."""
-        return self._in_slots(*self._sums(parents, vectors)).reshape(len(vectors), len(parents), -1)
-
-    def squares(self, parent: np.ndarray) -> np.ndarray:
-        """Return the squared length of a parent times each slot."""
-        rising, falling, _ = self._sums(parent[None], parent[None])
-        weights = parent * parent
-        chords = np.zeros((self._count, 2 * self._width + 1))
-        straight = np.zeros((1, len(self.column) - 2 * self.hinges - self._count))
+        pairs = len(vectors) * len(parents)
+        products = np.empty((pairs, len(self.column)))
+        products[:, self._straight] = 0.0
         for block in self._blocks:
-            chords += (block.chords @ weights[block.rows]).reshape(chords.shape)
+            both = (vectors[:, None, block.rows] * parents[:, block.rows]).reshape(pairs, -1).T.copy()
+            if block.rows.start == 0:
+                at_nodes = block.shares @ both
+            else:
+                at_nodes += block.shares @ both
             if block.straight is not None:
-                straight += block.straight.power(2) @ weights[block.rows]
+                products[:, self._straight] += (block.straight @ both).T
+        self._sums.accumulate(at_nodes, out=products[:, : 2 * self.hinges])
+        products[:, self._linear] = products[:, : self.hinges : self._shape[1]]  # the hinge at the minimum
+        return products.reshape(len(vectors), len(parents), -1)
 
-        def integrate(sums: np.ndarray, gaps: np.ndarray, excess: np.ndarray) -> np.ndarray:
-            # As a knot moves, h² changes at the rate 2h. The trapezoid rule overstates that integral by the chords.
-            ends = sums.copy()
-            ends[..., 1:] += sums[..., :-1]
-            return (gaps * ends - excess).cumsum(axis=2)
-
-        gaps, excess = self._gaps, chords[:, ::2]
-        rising = integrate(rising[..., ::-1], gaps[:, ::-1], excess[:, ::-1])[..., ::-1]
-        return self._in_slots(rising, integrate(falling, gaps, excess), straight)[0]
+    def squares(self, parent: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Return the squared length of a parent times each slot, given the parent's ``own`` products with those."""
+        count, width = self._shape
+        squares, weights = np.zeros(len(self.column)), parent * parent
+        chords = np.zeros(count * 2 * width)
+        for block in self._blocks:
+            chords += block.chords @ weights[block.rows]
+            if block.straight is not None:
+                squares[self._straight] += block.straight.power(2) @ weights[block.rows]
+        # As the knot moves, h² changes at the rate 2h. The trapezoid rule overstates that integral by the chords.
+        sums = own[: 2 * self.hinges].reshape(2, count, width)
+        steps = self._gaps * (sums[..., 1:] + sums[..., :-1]) - chords.reshape(count, 2 * width)[:, :-2:2]
+        rising, falling = squares[: 2 * self.hinges].reshape(2, count, width)
+        steps[0, :, ::-1].cumsum(axis=1, out=rising[:, -2::-1])
+        steps[1].cumsum(axis=1, out=falling[:, 1:])
+        squares[self._linear] = rising[:, 0]
+        return squares
 
     def support(self, parent: np.ndarray, in_product: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Count the rows where a parent times each hinge is not zero, and mark the slots whose knots are allowed."""
+        """Count the rows where a parent times the hinge at each knot is not zero, and mark the usable slots."""
+        count, width = self._shape
         acts = (parent != 0).astype(float)
         rows = float(acts.sum())
         tally = sum(block.places @ acts[block.rows] for block in self._blocks)
-        running = np.reshape(tally, (self._count, 2 * self._width + 1)).cumsum(axis=1)
-        below, above = running[:, :-1:2], rows - running[:, 1::2]
+        running = np.reshape(tally, (count, 2 * width)).cumsum(axis=1)
+        above, below = sides = np.zeros((2, count, width))
+        above[:, 1:], below[:, 1:] = rows - running[:, 1:-1:2], running[:, :-2:2]
         allowed = np.ones(len(self.column), dtype=bool)
         enough = np.minimum(below, above) > end_span(rows, self._variables, in_product)
         allowed[: self.hinges] = allowed[self.hinges : 2 * self.hinges] = enough.ravel()
-        return np.concatenate([above, below]).ravel(), allowed
+        return sides.ravel(), allowed
 
-    def _sums(self, parents: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the products with rising hinges from the minimum on, falling ones up to the maximum, and the rest."""
-        count, width, pairs = self._count, self._width, len(vectors) * len(parents)
-        shares = None
-        straight = np.zeros((len(self.column) - 2 * self.hinges - count, pairs))
-        for block in self._blocks:
-            product = (vectors[:, None, block.rows] * parents[:, block.rows]).reshape(pairs, -1).T.copy()
-            if shares is None:
-                shares = block.shares @ product
-            else:
-                shares += block.shares @ product
-            if block.straight is not None:
-                straight += block.straight @ product
-        assert shares is not None
-        at_nodes = shares.reshape(count, width + 2, pairs)
-        if self._table is not None:
-            both = (at_nodes.transpose(0, 2, 1) @ self._table).transpose(1, 0, 2)
-            return both[..., : width + 1], both[..., width + 1 :], straight.T
-        at_nodes = at_nodes.transpose(2, 0, 1).copy()
-        rising, falling = at_nodes[..., :0:-1].cumsum(axis=2), at_nodes[..., :-1].cumsum(axis=2)
-        rising *= self._gaps[:, ::-1].copy()
-        falling *= self._gaps
-        return rising.cumsum(axis=2)[..., ::-1], falling.cumsum(axis=2), straight.T
-
-    def _in_slots(self, rising: np.ndarray, falling: np.ndarray, straight: np.ndarray) -> np.ndarray:
-        hinges, shape = self.hinges, (len(rising), self._count, self._width)
-        slots = np.empty((len(rising), len(self.column)))
-        slots[:, :hinges].reshape(shape)[:] = rising[..., 1:]
-        slots[:, hinges : 2 * hinges].reshape(shape)[:] = falling[..., :-1]
-        slots[:, 2 * hinges : 2 * hinges + self._count] = rising[..., 0]
-        slots[:, 2 * hinges + self._count :] = straight
-        return slots
+    def _summing(
+        self, x: np.ndarray, place: np.ndarray, nodes: np.ndarray, scale: np.ndarray, ones: np.ndarray
+    ) -> tuple[sparse.csc_array, sparse.csc_array, sparse.csc_array]:
+        """Return a block's shares, places and chords. ``x`` and ``place`` have a column for each row of ``nodes``."""
+        rows, count = x.shape
+        starts = np.arange(rows + 1, dtype=np.int32) * count
+        place = (place + np.arange(count, dtype=np.int32) * (2 * nodes.shape[1])).ravel()
+        left = place >> 1
+        past, short = (
+            (x - nodes.take(left).reshape(x.shape)) / scale,
+            (nodes.take(left + 1).reshape(x.shape) - x) / scale,
+        )
+        shares, targets = np.empty((rows, count, 2)), np.empty((x.size, 2), dtype=np.int32)
+        gap = past + short
+        shares[..., 0], shares[..., 1] = short / gap, past / gap
+        targets[:, 0], targets[:, 1] = self._sums.position(left), self._sums.position(left + 1)
+        return (
+            sparse.csc_array((shares.ravel(), targets.ravel(), 2 * starts), shape=(self._sums.height, rows)),
+            sparse.csc_array((ones[: x.size], place, starts), shape=(2 * nodes.size, rows)),
+            sparse.csc_array(((past * short).ravel(), place, starts), shape=(2 * nodes.size, rows)),
+        )
 
 
-def _summing_matrices(
-    x: np.ndarray, place: np.ndarray, nodes: np.ndarray, scale: np.ndarray, ones: np.ndarray
-) -> tuple[sparse.csc_array, sparse.csc_array, sparse.csc_array]:
-    """Return a block's shares, places and chords. ``x`` and ``place`` have a column for each row of ``nodes``."""
-    rows, count = x.shape
-    column, starts = np.arange(count, dtype=np.int32), np.arange(rows + 1, dtype=np.int32) * count
-    left = (place >> 1) + column * nodes.shape[1]
-    past, short = (x - nodes.take(left)) / scale, (nodes.take(left + 1) - x) / scale
-    gap = past + short
-    shares = np.stack([short / gap, past / gap], axis=2).ravel(), np.stack([left, left + 1], axis=2).ravel(), 2 * starts
-    places = 2 * nodes.shape[1] - 3
-    targets = (place + column * places).ravel()
-    return (
-        sparse.csc_array(shares, shape=(nodes.size, rows)),
-        sparse.csc_array((ones[: x.size], targets, starts), shape=(count * places, rows)),
-        sparse.csc_array(((past * short).ravel(), targets, starts), shape=(count * places, rows)),
-    )
-
-
-def _sparse(dense: np.ndarray) -> sparse.csc_array:
-    """Compress a matrix, several times faster than SciPy's own conversion."""
-    height, width = dense.shape
-    columns, rows = np.divmod((dense != 0).T.ravel().nonzero()[0], height)
-    starts = columns.searchsorted(np.arange(width + 1))
-    return sparse.csc_array((dense[rows, columns], rows.astype(np.int32), starts.astype(np.int32)), shape=dense.shape)
+def _compress(x: np.ndarray, low: np.ndarray, scale: np.ndarray) -> sparse.csc_array:
+    """Return (x - low) / scale as a sparse matrix, for ``x`` with a row for each of the data's columns."""
+    row, column = np.divmod((x != low[:, None]).T.ravel().nonzero()[0], len(x))
+    starts = row.searchsorted(np.arange(x.shape[1] + 1)).astype(np.int32)
+    entries = (x[column, row] - low[column]) / scale[column]
+    return sparse.csc_array((entries, column.astype(np.int32), starts), shape=x.shape)
