@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from regformula import datasets
 from regformula.across.anova import anova
 from regformula.across.compare import compare
+from regformula.across.load import load
 from regformula.across.step import add1, drop1, step
 from regformula.errors import DataError, FormulaError
 from regformula.models.mars import MARSResult, mars
@@ -31,6 +32,7 @@ __all__ = [
     "compare",
     "datasets",
     "drop1",
+    "load",
     "mars",
     "ols",
     "step",

@@ -79,6 +79,16 @@ def _merge_numbers(first: list[str], second: list[str]) -> list[str]:
     return sorted({*first, *second}, key=Decimal)
 
 
+def learnt_by(nodes: Sequence[Node], learnt: dict[str, Any]) -> dict[str, Any]:
+    """Return the part of a memory that some expressions use."""
+    parts = [part for node in nodes for part in node.walk()]
+    subjects = {part.value if part.kind == "name" else part.key for part in parts}
+    called = {part.value for part in parts if part.kind == "call"}
+    used = {key: item for key, item in learnt.items() if {(of := key.partition(" of ")[2]), of.rstrip("'")} & subjects}
+    functions = [name for name in learnt.get("functions", ()) if name in called]
+    return used | ({"functions": functions} if functions else {})
+
+
 def recode_known(value: Value, levels: Sequence[str], name: str) -> Value:
     """Code categories by ``levels``, refusing any that is not among them."""
     recoded = value.recoded(levels)

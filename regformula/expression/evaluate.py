@@ -14,7 +14,7 @@ from regformula.errors import DataError, listing, suggestion
 from regformula.expression import arithmetic, factors, statistics
 from regformula.expression.call import Call, Memory, fixed
 from regformula.expression.tree import Node, quote_name
-from regformula.expression.value import Unsuitable, Value, from_python
+from regformula.expression.value import CATEGORICAL, Unsuitable, Value, from_python
 
 FUNCTIONS = arithmetic.FUNCTIONS | statistics.FUNCTIONS | factors.FUNCTIONS
 
@@ -57,6 +57,8 @@ def unknown_name(node: Node, columns: Collection[str]) -> Exception:
         name for name in columns if len(name) > len(node.value) and node.source.startswith(name, node.start)
     ]:
         hint = f" If you mean the column {longer[0]!r}, write {quote_name(longer[0])}."
+    elif not hint and any(name.startswith("Unnamed: ") for name in list(columns)[1:]):
+        hint = f" The columns are {listing(map(repr, columns))}. Does the file need skiprows= or header=?"
     elif not hint:
         hint = f" The columns are {listing(map(repr, columns))}. Pass a value of your own through env=."
     return node.error(f"no column named {node.value!r}.{hint}")
@@ -113,14 +115,15 @@ def _look_up(node: Node, scope: Scope) -> Value:
         learnt[key] = {"kind": value.kind, "data": value.data.tolist(), "levels": list(value.levels)}
     if key in learnt:
         kept = learnt[key]
-        return Value(np.array(kept["data"]), kept["kind"], tuple(kept["levels"]), per_row=False)
+        data = np.array(kept["data"], int if kept["kind"] in CATEGORICAL else float)
+        return Value(data, kept["kind"], tuple(kept["levels"]), per_row=False)
     if name in CONSTANTS:
         return _constant(CONSTANTS[name])
     raise unknown_name(node, scope.columns)
 
 
 def _call(node: Node, scope: Scope) -> Value:
-    own = callable(scope.env.get(node.value)) or node.value in scope.memory.learnt.get("functions", ())
+    own = callable(scope.env.get(node.value))
     function = None if own else scope.functions.get(arithmetic.canonical(node.value))
     if function is None and not own:
         hint = suggestion(node.value, scope.functions)
@@ -188,8 +191,7 @@ def _match(function: Callable[..., Value], values: list[tuple[str, Value]]) -> t
 def _call_own(call: Call, scope: Scope, values: list[tuple[str, Value]]) -> Value:
     """Call a function from ``env`` on NumPy arrays."""
     name, memory = call.node.value, scope.memory
-    if not callable(function := scope.env.get(name)):
-        raise Unsuitable(f"the model used your own function of this name. Load it with env={{{name!r}: {name}}}.")
+    function = scope.env[name]
     if name not in memory.learnt.setdefault("functions", []):
         memory.learnt["functions"] = [*memory.learnt["functions"], name]
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise, product
+from itertools import pairwise
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,6 @@ from regformula.expression.call import Call, constants, numbers, scalar, whole, 
 from regformula.expression.statistics import limits
 from regformula.expression.text import check_spelling
 from regformula.expression.value import Contrast, Unsuitable, Value, from_codes
-
-MAX_CELLS = 1_000_000
 
 CONTRASTS = {
     spelling: name
@@ -51,7 +50,7 @@ def factor(
     return replace(coded, kind="factor", contrast=Contrast())
 
 
-def _either(first: list[str], second: list[str]) -> list[str]:
+def _either(first: list[Any], second: list[Any]) -> list[Any]:
     return sorted({*first, *second})
 
 
@@ -109,14 +108,19 @@ def contrasted(
 def interaction(call: Call, *factors: Value, sep: Value | None = None, drop: Value | None = None) -> Value:
     """Cross factors, the first varying fastest. Empty cells always vanish, so ``drop`` changes nothing."""
     coded = [_as_factor(call.about(position), value) for position, value in enumerate(factors)]
-    if not coded or prod(len(value.levels) for value in coded) > MAX_CELLS:
-        raise Unsuitable(f"give factors that have at most {MAX_CELLS:,} combinations.")
-    codes, stride = np.zeros(1, np.int64), 1
+    shape = [len(value.levels) for value in coded]
+    if not coded or not all(value.per_row for value in factors) or prod(shape) > 2**62:
+        raise Unsuitable("give one or more columns, and few enough to number their combinations.")
+    cells, stride = np.zeros(1, np.int64), 1
     for value in coded:
-        codes = np.where((codes < 0) | (value.data < 0), -1, codes + stride * value.data.astype(np.int64))
+        cells = np.where((cells < 0) | (value.data < 0), -1, cells + stride * value.data.astype(np.int64))
         stride *= len(value.levels)
+    occurring = np.unique(cells[cells >= 0])
+    known = np.union1d(np.array(call.learn("cells", occurring.tolist, _either), np.int64), occurring)
+    codes = np.where(cells < 0, -1, np.searchsorted(known, cells))
     glue = "." if sep is None else "".join(words(sep, "sep"))
-    names = [glue.join(cell[::-1]) for cell in product(*(value.levels for value in coded[::-1]))]
+    parts = zip(coded, np.unravel_index(known, np.maximum(shape, 1), order="F"), strict=True)
+    names = list(map(glue.join, zip(*(np.array(value.levels, object)[at] for value, at in parts), strict=True)))
     if len(set(names)) < len(names):
         raise Unsuitable(f'two combinations get the same name when joined by {glue!r}. Add sep = "|".')
     return from_codes(codes, names, "factor")

@@ -4,6 +4,7 @@ Other packages fit a dummy for each such value and say nothing.
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from regformula.errors import DataError
@@ -22,6 +23,7 @@ _DATE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\xad\u200b\u200e\u200f\u2060\ufeff]")
 _INSPECTED = 1000  # levels; a column of numbers shows itself in any sample
 _MOST_DOSES = 12  # "10 mg" and "20 mg" are a factor; dozens of such values are measurements
 
@@ -53,7 +55,7 @@ def check_words(name: str, levels: Sequence[str], categories_allowed: bool = Tru
 
 
 def check_spelling(name: str, levels: Sequence[str]) -> None:
-    """Refuse blank levels, and levels that differ only by case or surrounding spaces."""
+    """Refuse blank levels, and levels that differ only by case, spaces, a final dot or the encoding of a letter."""
     declare = f"declare the column with data[{name!r}].astype('category')"
     seen: dict[str, str] = {}
     for level in levels:
@@ -63,12 +65,17 @@ def check_spelling(name: str, levels: Sequence[str]) -> None:
                 f"data[{name!r}].replace({level!r}, None); if it is a category, {declare}."
             )
         if (twin := seen.setdefault(fold(level), level)) != level:
+            how, merge = "case or spaces", ".str.strip().str.lower()"
+            if twin.strip().lower() != level.strip().lower():
+                how, merge = "how they are typed", f".replace({level!a}, {twin!a})"
             raise DataError(
-                f"column {name!r} has both {twin!r} and {level!r}, which differ only by case or spaces. Merge them "
-                f"with data[{name!r}].str.strip().str.lower(); if they do differ, {declare}."
+                f"column {name!r} has both {twin!r} and {level!r}, which differ only by {how}. "
+                f"Merge them with data[{name!r}]{merge}; if they do differ, {declare}."
             )
 
 
 def fold(level: str) -> str:
     """Return what a level has in common with its other spellings."""
-    return level.strip().strip("\u200b\ufeff").casefold()
+    visible = _INVISIBLE.sub("", unicodedata.normalize("NFKC", level))
+    plain = " ".join(visible.split()).casefold()
+    return plain.rstrip(". ") or plain

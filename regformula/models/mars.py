@@ -20,11 +20,8 @@ from regformula.fitting.linear import estimate
 from regformula.fitting.space import factorise
 from regformula.models.result import Result, plots
 from regformula.progress import progress
-from regformula.reporting import summary
+from regformula.reporting import storage, summary
 from regformula.table import Table
-
-if TYPE_CHECKING:
-    pass
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -113,6 +110,8 @@ def _several(names: Any) -> tuple[Any, ...]:
 def _search(request: Request, options: _Options, frame: Frame | None = None) -> "MARSResult":
     request = request if frame is None else request.on(frame)
     searched = draw(request, single_levels=True)
+    if searched.counts.used < 2:
+        raise DataError("mars needs at least 2 complete rows, and there is only 1 sample. Give it more data.")
     problem, columns = adaptive.pose(searched, options.linear, options.interactions)
     with progress("mars") as advance:
         found = core.search(problem, options.settings, advance)
@@ -135,11 +134,14 @@ class MARSResult(Result):
     """A model found by ``mars``: least squares on the terms of ``formula``. Printing it shows its summary."""
 
     _record: adaptive.MarsModel
-    _validate: Callable[[], adaptive.Validation]
+    _validate: adaptive.Validation | Callable[[], adaptive.Validation]  # known already, if the model was loaded
 
     @cached_property
     def _validation(self) -> adaptive.Validation:
-        return self._validate()
+        return self._validate() if callable(self._validate) else self._validate
+
+    def _saved(self) -> storage.Saved:
+        return storage.Saved(self._model, self._record, self._validation)
 
     @property
     def gcv(self) -> float:

@@ -27,9 +27,6 @@ from regformula.reporting.hypotheses import FTest, TTest
 from regformula.table import Table
 
 if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 

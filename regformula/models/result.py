@@ -13,11 +13,8 @@ from regformula.design.terms import term_label
 from regformula.errors import DataError, require
 from regformula.fitting import prediction
 from regformula.fitting.linear import LinearModel
-from regformula.reporting import equations, export
+from regformula.reporting import equations, export, storage
 from regformula.table import Table
-
-if TYPE_CHECKING:
-    pass
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -141,6 +138,13 @@ class Result:
     def plot_surface(self, x: str, y: str, ax: "Axes | None" = None) -> "Figure":
         """Draw the fit over two columns, with the others at their medians or most frequent levels."""
         return plots().surface(self._model, self._data("plot_surface()"), x, y, ax)
+
+    def save(self, path: storage.FilePath) -> None:
+        """Write the model, without its rows, as JSON that ``regformula.load`` reads."""
+        storage.write(path, self._saved())
+
+    def _saved(self) -> storage.Saved:
+        return storage.Saved(self._model)
 
     def __repr__(self) -> str:
         return self.summary().to_text()
