@@ -196,6 +196,7 @@ class Table:
     as_latex = to_latex
 
 
+_WIDEST_NUMBER = 13  # beyond this, aligning numbers of very different sizes costs more room than it is worth
 _PAD = "\ue000"  # stands for a space that tabulate must not strip
 
 
@@ -205,7 +206,8 @@ def _fitted(headers: list[str], cells: list[list[str]], numeric: list[bool]) -> 
         if numeric[position] and header not in ("p", "p_value"):
             tails = [len(re.sub(r"^[-(]?\d+", "", cell)) if cell[-1:] not in ("", "N", "f") else 0 for cell in column]
             longest = max(tails)
-            cells[position] = [c and c + _PAD * (longest - tail) for c, tail in zip(column, tails, strict=True)]
+            aligned = [cell and cell + _PAD * (longest - tail) for cell, tail in zip(column, tails, strict=True)]
+            cells[position] = aligned if max(map(len, aligned)) <= _WIDEST_NUMBER else column
     widths = [max([len(header) + 2, *map(len, column)]) for header, column in zip(headers, cells, strict=True)]
     widest = max((position for position, is_number in enumerate(numeric) if not is_number), key=widths.__getitem__)
     room = max(WIDTH - sum(widths) + widths[widest] - 2 * (len(widths) - 1), 16)

@@ -17,8 +17,10 @@ def test_influence_measures(case):
 @cases("influence")
 def test_flags(case):
     table, index = fit_of(case).influence(), data_of(case).index
-    for flag in ("high_leverage", "outlier"):
-        assert list(table.index[table[flag]]) == list(index[case[flag]]), flag
+    assert list(table.index[table["outlier"]]) == list(index[case["outlier"]])
+    # A leverage that equals the threshold is not above it, though in R rounding may put it there.
+    tied = table.index[(table["leverage"] - 2 * table["leverage"].mean()).abs() < 1e-12]
+    assert list(table.index[table["high_leverage"]]) == [row for row in index[case["high_leverage"]] if row not in tied]
 
 
 @cases("influence")

@@ -1,11 +1,15 @@
 """A formula means here what it means in R."""
 
 import re
-import warnings
 
 import pandas as pd
 import pytest
 from reference import assert_close, assert_same_fit, cases, data_of, fit_of, squeezed
+
+
+def bare(label):
+    """Our labels keep the parentheses of ``(x > 5):z``, so that they can be read again. R's do not."""
+    return re.sub(r"(?:^|(?<=:))\(([^()]*)\)", r"\1", label)
 
 
 def in_r_style(label):
@@ -17,14 +21,11 @@ def in_r_style(label):
 
 @cases("formulas", "spellings", "random_formulas")
 def test_formula_gives_r_s_fit(case):
-    with warnings.catch_warnings():
-        if case["formula"] == "y ~ x + y":  # R too warns, as it drops the response from the right side
-            warnings.simplefilter("ignore", UserWarning)
-        fit = fit_of(case)
+    fit = fit_of(case)
     if "terms" in case:
-        assert squeezed(fit.terms) == squeezed(case["terms"])
+        assert squeezed(map(bare, fit.terms)) == squeezed(case["terms"])
     if "columns" in case:
-        assert squeezed(map(in_r_style, fit.params.index)) == squeezed(case["columns"])
+        assert squeezed(map(in_r_style, map(bare, fit.params.index))) == squeezed(case["columns"])
     assert_same_fit(fit, case)
 
     # One row alone has no mean, knots or levels to offer, so this holds only if the fit kept what it learnt.

@@ -7,6 +7,7 @@ from scipy import special
 
 from regformula.core.covariance import FULL_LEVERAGE
 from regformula.core.reduction import triangle
+from regformula.core.solution import norms
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def inflation(root: np.ndarray, terms: list[range]) -> np.ndarray:
 
     It is det(V_tt) det((V⁻¹)_tt) for the coefficients' correlation matrix V.
     """
-    unit = root / np.linalg.norm(root, axis=1, keepdims=True)
+    unit = root / norms(root, axis=1)[:, None]
     inverse = np.linalg.inv(triangle(unit.T.copy()))
 
     def log_volume(rows: np.ndarray) -> float:

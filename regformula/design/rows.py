@@ -15,7 +15,7 @@ from regformula.design.recipe import Variable
 from regformula.errors import DataError
 from regformula.expression.call import Memory, recode_known
 from regformula.expression.evaluate import Scope, evaluate
-from regformula.expression.text import check_words
+from regformula.expression.text import check_spelling, check_words
 from regformula.expression.tree import Node
 from regformula.expression.value import CATEGORICAL, Value
 from regformula.progress import progress
@@ -148,7 +148,7 @@ class Rows:
         self.incomplete = self.total - self.outside - self.count
         if roles.weights is not None:
             self._keep(~weightless)
-        self.clusters = [self._column(node, scope).categories() for node in roles.clusters]
+        self.clusters = [_cluster_labels(self._column(node, scope)) for node in roles.clusters]
         for node, value in zip(roles.clusters, self.clusters, strict=True):
             suspects[node, "unlabelled"] = value.absent()
         for (node, cause), bad in suspects.items():
@@ -238,6 +238,12 @@ class Rows:
                 out[:, start : (start := start + chunk.size)] = compute(chunk)
                 advance(chunk.size)
         return out
+
+
+def _cluster_labels(value: Value) -> Value:
+    if value.kind == "text" and value.origin:
+        check_spelling(value.origin, value.levels)
+    return value.categories()
 
 
 def _cut(value: Value, span: slice, within: np.ndarray | slice) -> Value:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from regformula.design.bases import MAX_DEGREE
 from regformula.design.recipe import Variable
 from regformula.design.rows import Fault, Rows
 from regformula.errors import DataError, counted, listing
@@ -156,6 +157,11 @@ def settle(found: Survey, node: Node, swept: bool, single_level: bool = False) -
         raise DataError(
             f"{node.text} has only one level, {occurring[0]!r}, in the {counted(used, 'row')} used, so it has no "
             "effect to estimate. Remove it from the formula."
+        )
+    if contrast.name == "poly" and len(occurring) > MAX_DEGREE + 1:
+        raise DataError(
+            f"{node.text} has {len(occurring):,} levels, and polynomial contrasts are accurate for at most "
+            f"{MAX_DEGREE + 1}. Use factor(), or poly() of a low degree."
         )
     if contrast.base is not None and contrast.base not in occurring:
         raise DataError(f"the baseline {contrast.base!r} of {node.text} is in no row used. Choose another level.")

@@ -10,6 +10,7 @@ from functools import reduce
 from operator import or_
 
 from regformula.errors import FormulaError
+from regformula.expression.arithmetic import COMPARISONS
 from regformula.expression.evaluate import unknown_name
 from regformula.expression.parser import parse_formula
 from regformula.expression.tree import Node, column_node
@@ -87,6 +88,11 @@ def _is_dot(node: Node) -> bool:
     return node.kind == "reserved" and node.value == "."
 
 
+def _is_test(node: Node) -> bool:
+    """Tell ``x > 0 | flag``, which is logic, from the ``1 | g`` and ``x | g`` that group terms in other packages."""
+    return any(part.value == "!" or not COMPARISONS.keys().isdisjoint(part.joints) for part in node.walk())
+
+
 def _is_offset(node: Node) -> bool:
     return node.kind == "call" and node.value == "offset"
 
@@ -137,7 +143,7 @@ class _Expansion:
         if node.kind == "unary" and node.value != "!":
             terms = self.expand(node.args[0], adding == (node.value == "+"))
             return terms if node.value == "+" else []
-        if node.kind == "chain" and node.joints[0].startswith("|"):
+        if node.kind == "chain" and node.joints[0].startswith("|") and not any(map(_is_test, node.args)):
             raise node.error("| does not group terms here. Add a group as + factor(g), or write I(a | b) for 'or'.")
         if node.kind != "chain" or not _OPERATORS.issuperset(node.joints):
             return [self.mask((node if node.kind not in ("chain", "unary") else Node("group", args=(node,)),))]

@@ -9,6 +9,7 @@ from scipy import special
 from regformula.core import assumptions
 from regformula.core.distributions import f_tail
 from regformula.core.influence import Influence, cook_limit, inflation, influence, leverage_limit, outlier_p
+from regformula.core.solution import norms
 from regformula.design.matrix import Chunk
 from regformula.design.recipe import Block, Coding, Variable
 from regformula.design.sample import Sample
@@ -60,10 +61,9 @@ def influence_columns(model: LinearModel, rows: RowMeasures) -> dict[str, np.nda
 def coefficient_changes(model: LinearModel, sample: Sample, rows: RowMeasures, standardised: bool) -> np.ndarray:
     """Return DFBETA or DFBETAS, transposed: (X'WX)⁻¹ x √w times the deleted residual."""
     root, width = model.solution.root, model.solution.kept.size
-    sizes = np.linalg.norm(root, axis=1) if standardised else 1
+    sizes = norms(root, axis=1) if standardised else 1
     left = root / np.where(model.solution.kept, sizes, np.nan)[:, None]
-    transform = left @ root.T
-    changes = sample.gather(lambda c: c.weigh(transform @ c.columns(model.recipe.blocks)), width, width, "DFBETA")
+    changes = sample.gather(lambda c: c.weigh(left @ (root.T @ c.columns(model.recipe.blocks))), width, width, "DFBETA")
     with np.errstate(divide="ignore", invalid="ignore"):
         changes *= rows.influence.deleted_resid / (rows.influence.deleted_sigma if standardised else 1)
     return changes

@@ -9,6 +9,7 @@ import numpy as np
 
 from regformula.core.covariance import wald
 from regformula.core.distributions import f_tail
+from regformula.core.solution import norms
 from regformula.errors import DataError, FormulaError, listing, suggestion
 from regformula.expression.parser import parse_expression
 from regformula.expression.tree import Node
@@ -100,7 +101,7 @@ def _linear(node: Node, width: int) -> np.ndarray:
 def joint_test(model: LinearModel, hypothesis: Hypothesis) -> tuple[float, int, float]:
     """Return F, its numerator degrees of freedom and its p-value. Parts that repeat others count once."""
     directions = hypothesis.matrix @ model.solution.root
-    sizes = np.linalg.norm(directions, axis=1)
+    sizes = norms(directions, axis=1)
     gap = (hypothesis.matrix @ model.solution.coefficients - hypothesis.target) / sizes
     U, singular, axes = np.linalg.svd(directions / sizes[:, None], full_matrices=False)
     df = int((singular > 1e-12 * singular[0]).sum())
