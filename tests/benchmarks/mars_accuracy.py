@@ -40,6 +40,9 @@ def real_sets(group: str) -> Iterator[tuple[str, Trial]]:
         data = data.iloc[np.sort(np.random.default_rng(0).permutation(len(data))[:MAX_ROWS])].reset_index(drop=True)
         y = data.pop(column).to_numpy(float)
         folds = np.array([np.random.default_rng(repeat).permutation(len(y)) % FOLDS for repeat in range(REPEATS)])
+        for fold in folds:  # no fit can predict a level that it never saw, so such rows stay in every training set
+            for factor in data.select_dtypes(exclude="number"):
+                fold[pd.Series(fold).where(fold >= 0).groupby(data[factor]).transform("nunique") == 1] = -1
         yield name, (numbered(y if column == response else np.log(y), data), folds)
 
 
