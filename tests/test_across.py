@@ -99,7 +99,7 @@ def test_step_shows_its_path_and_its_caveat(airquality, capsys):
         ("O3 ~ temp", {"scope": "wind ~ ."}, "another response"),
         ("O3 ~ temp", {"scope": "~ . + wnd"}, "Did you mean 'wind'"),
         ("O3 ~ temp", {"criterion": "cp"}, "criterion must be"),
-        ("O3 ~ factor(doy) * temp", {}, "go forward"),
+        ("O3 ~ factor(doy) * ibh", {}, "go forward"),
     ],
 )
 def test_a_search_that_cannot_run_is_explained(formula, options, message, ozone):
@@ -130,7 +130,7 @@ def test_leaving_one_out_gives_press_and_skips_lone_levels(mtcars):
 
 
 def test_cross_validation_repeats_the_search():
-    """On noise, terms chosen on all rows look good out of fold. Choosing them again in each fold shows that they are not."""
+    """On noise, terms chosen on all rows look good out of fold, unless each fold chooses its own."""
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 31)), columns=["y", *(f"x{i}" for i in range(30))])
     mean = rf.ols("y ~ 1", noise)
     best = rf.step(mean, scope="y ~ .")

@@ -20,6 +20,10 @@ def chunked(frame):
     return pa.concat_tables([pa.Table.from_pandas(part) for part in (frame[:30], frame[30:])])
 
 
+def to_polars(frame):
+    return pl.from_arrow(chunked(frame), rechunk=False)
+
+
 CONTAINERS = {
     "object": lambda d: d.astype(object),
     "object with None": lambda d: d.astype(object).where(d.notna(), None),
@@ -34,8 +38,8 @@ CONTAINERS = {
     "sparse": lambda d: d.astype({"x": pd.SparseDtype(float)}),
     "duplicate index": lambda d: d.set_index(np.arange(len(d)) // 3),
     "two-level index": lambda d: d.set_index([d["a"], d["k"]]),
-    "polars": pl.from_pandas,
-    "polars categorical": lambda d: pl.from_pandas(d).cast({"a": pl.Categorical, "ana": pl.Enum(["p", "q", "r"])}),
+    "polars": to_polars,
+    "polars categorical": lambda d: to_polars(d).cast({"a": pl.Categorical, "ana": pl.Enum(["p", "q", "r"])}),
     "arrow": chunked,
     "arrow dictionary": lambda d: chunked(d.astype({"a": "category"})),
     "arrow-backed dictionary": lambda d: chunked(d.astype({"a": "category"})).to_pandas(types_mapper=pd.ArrowDtype),
@@ -43,7 +47,7 @@ CONTAINERS = {
     "series": dict,
     "arrays": lambda d: {name: column.to_numpy() for name, column in d.items()},
     "masked array": lambda d: dict(d) | {"xna": np.ma.array(d["xna"].fillna(0), mask=d["xna"].isna())},
-    "polars series": lambda d: pl.from_pandas(d).to_dict(),
+    "polars series": lambda d: to_polars(d).to_dict(),
 }
 
 
@@ -163,6 +167,11 @@ def test_a_row_with_a_missing_input_predicts_nan_in_its_place(synthetic):
     assert predicted["upper"].isna().tolist() == (new["xna"].isna() | new["x"].isna()).tolist()
     assert fit.predict(new.assign(emptied=np.nan)).isna().all()
     assert fit.predict(new.iloc[:0]).empty
+
+
+def test_a_series_may_be_the_model_s_one_column(mtcars):
+    fit = rf.ols("mpg ~ log(wt)", mtcars, env={"unrelated": mtcars["wt"].sort_values()})
+    pd.testing.assert_series_equal(fit.predict(mtcars["wt"]), fit.predict(mtcars))
 
 
 def test_one_row_may_be_a_series_or_scalars(mtcars):

@@ -13,7 +13,11 @@ def t_tails(t: Any, df: float) -> Any:
 
 def t_critical(alpha: float, df: float) -> float:
     """Return the half-width, in standard errors, of a 1 - alpha interval."""
-    return -float(special.ndtri(alpha / 2) if df == np.inf else special.stdtrit(df or np.nan, alpha / 2))
+    if df == np.inf:
+        return -float(special.ndtri(alpha / 2))
+    # t² / (df + t²) has a beta distribution. SciPy's own t quantile has only eight digits in some releases.
+    half = (df or np.nan) / 2
+    return float(np.sqrt(df * special.betainccinv(0.5, half, alpha) / special.betaincinv(half, 0.5, alpha)))
 
 
 def f_tail(F: float, df: float, df_resid: float) -> float:

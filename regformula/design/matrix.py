@@ -7,7 +7,7 @@ import formulaic
 import numpy as np
 import pandas as pd
 
-from regformula.design.recipe import Block, Coding, block_width
+from regformula.design.recipe import Block, Coding, block_width, is_lone_factor
 from regformula.expression.tree import Node
 
 _CHUNK_CELLS = 2**18
@@ -65,7 +65,7 @@ class Chunk:
         total, start = np.zeros(self.size), 0
         for block in blocks:
             share = coefficients[start : (start := start + block_width(block))]
-            if len(block) == 1 and block[0].variable.kind == "factor":
+            if is_lone_factor(block):
                 total += _by_level(block[0], share)[self.values[block[0].variable.node]]
             elif share.size == 1:
                 total += share * self._product(block)[0]

@@ -89,6 +89,10 @@ def block_width(block: Block) -> int:
     return prod(coding.width for coding in block)
 
 
+def is_lone_factor(block: Block) -> bool:
+    return len(block) == 1 and block[0].variable.kind == "factor"
+
+
 def block_labels(block: Block) -> list[str]:
     """Return a block's column labels. The first variable varies fastest, as in R."""
     return [":".join(parts[::-1]) or INTERCEPT for parts in product(*(coding.labels() for coding in block[::-1]))]
@@ -152,6 +156,12 @@ class Recipe:
     def columns(self) -> list[range]:
         """Each block's columns."""
         return block_columns(self.blocks)
+
+    @cached_property
+    def working_width(self) -> int:
+        """The most columns held at once to compute fitted values, in which a lone factor's are looked up."""
+        built = (block for block in self.blocks if not is_lone_factor(block))
+        return 4 + max(map(block_width, built), default=0)
 
     @property
     def term_columns(self) -> dict[Term, range]:

@@ -13,7 +13,7 @@ from regformula.design.frame import Frame, as_frame, library
 from regformula.design.partitions import Partitions
 from regformula.design.rows import Roles
 from regformula.design.terms import Formula, read_formula
-from regformula.errors import check_choice
+from regformula.errors import DataError, check_choice
 from regformula.expression.parser import parse_expression
 from regformula.expression.tree import Node, column_node
 
@@ -76,7 +76,11 @@ def make_request(
         if isinstance(item, ModuleType) or name.startswith("__") or (name in source.keys and not callable(item)):
             continue
         if isinstance(source, Frame) and _has_length(item, len(source.index)):
-            source = source.beside(name, item, f"env[{name!r}]")
+            try:
+                source = source.beside(name, item, f"env[{name!r}]")
+            except DataError:
+                if any(name in node.names for node in expanded.variables):  # env may be globals(), mostly unrelated
+                    raise
         else:
             own[name] = copy.copy(item) if isinstance(item, np.ndarray | list | pd.Series) else item
     source, weights = per_row(source, weights, "weights", "(weights)")

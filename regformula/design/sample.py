@@ -12,14 +12,13 @@ import pandas as pd
 from regformula.design.frame import Frame
 from regformula.design.matrix import Chunk, chunk_rows
 from regformula.design.partitions import Partitions, fold_partitions, merge_all
-from regformula.design.recipe import Recipe, Variable
+from regformula.design.recipe import Recipe
 from regformula.design.request import Request
 from regformula.design.rows import Reader, Roles, Rows
 from regformula.design.survey import RowCounts, check_counts, check_faults, settle, survey
 from regformula.errors import DataError
 from regformula.expression.call import Memory, Pending
 from regformula.expression.evaluate import evaluate
-from regformula.expression.tree import Node
 from regformula.progress import progress
 
 T = TypeVar("T")
@@ -79,7 +78,7 @@ class Sample:
 
     def series(self, compute: Callable[[Chunk], np.ndarray], name: str) -> Any:
         """Return one value for each row, on the data's index: lazily, if the data are a Dask frame."""
-        build = partial(_series, compute=compute, variables=self.recipe.variables, name=name)
+        build = partial(_series, compute=compute, recipe=self.recipe, name=name)
         return self.per_frame(build, (name, "f8"))
 
     def used(self) -> Any:
@@ -94,8 +93,8 @@ class Sample:
         return compute(self.in_memory("this"))
 
 
-def _series(rows: Rows, compute: Callable[[Chunk], np.ndarray], variables: dict[Node, Variable], name: str) -> Any:
-    values = rows.gather(compute, variables, 1, len(variables))[0]
+def _series(rows: Rows, compute: Callable[[Chunk], np.ndarray], recipe: Recipe, name: str) -> Any:
+    values = rows.gather(compute, recipe.variables, 1, recipe.working_width)[0]
     return pd.Series(values, rows.reader.frame.index[rows.positions], name=name, copy=False)
 
 

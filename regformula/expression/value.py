@@ -121,7 +121,10 @@ def from_array(array: Any) -> Value:
     """Read a NumPy array or a pandas Series. Plain numbers are not copied."""
     dtype = array.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
-        return Value(np.asarray(array), "logical" if dtype.kind == "b" else "number")
+        return Value(getattr(array, "values", array), "logical" if dtype.kind == "b" else "number")
+    lone = len(array) == 1 and isinstance(dtype, np.dtypes.ObjectDType | pd.StringDtype)  # services predict by row
+    if lone and isinstance(text := getattr(array, "array", array)[0], str):
+        return Value(np.zeros(1, np.int16), "text", (str(text),))
     if isinstance(dtype, pd.CategoricalDtype):
         codes = np.asarray(pd.Categorical(array).codes)
         return from_codes(codes, dtype.categories.tolist(), "ordered" if dtype.ordered else "factor")

@@ -74,7 +74,10 @@ def spread_over(rows: Rows, values: np.ndarray) -> np.ndarray:
 
 def predict(model: LinearModel, new: Any, interval: Interval | None = None, weights: Any = None) -> Any:
     """Predict the rows of any table; lazily, for a Dask frame."""
-    recipe, source = model.recipe, new if isinstance(new, Frame) else as_source(new)
+    recipe = model.recipe
+    if isinstance(new, pd.Series) and recipe.predictors == [new.name] and new.name not in new.index:
+        new = new.to_frame()  # the model's one column; any other Series is a row
+    source = new if isinstance(new, Frame) else as_source(new)
     node = None
     if interval is not None and interval.needs_weights:
         if np.isscalar(weights) and not isinstance(weights, str):
@@ -133,7 +136,7 @@ def _means(model: LinearModel, rows: Rows, interval: Interval | None, check: boo
             fit[unknown], undetermined = np.nan, undetermined + int(unknown.sum())
         return np.stack([fit, model.variances(solution.root.T @ X)]) if with_variance else fit
 
-    width = solution.kept.size if with_variance or check else min(solution.kept.size, 2 * len(recipe.blocks))
+    width = solution.kept.size if with_variance or check else recipe.working_width
     values = rows.gather(compute, recipe.variables, 1 + with_variance, width)
     if undetermined:
         warn(

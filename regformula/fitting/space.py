@@ -8,7 +8,7 @@ import numpy as np
 from regformula.core.reduction import Reduction, reduce_rows
 from regformula.core.solution import Solution, solve
 from regformula.design.matrix import Chunk
-from regformula.design.recipe import Block, block_columns
+from regformula.design.recipe import Block, block_columns, is_lone_factor
 from regformula.design.sample import Sample
 
 _WIDE = 6  # levels from which taking group means beats building a factor's columns
@@ -47,7 +47,7 @@ def factorise(sample: Sample, blocks: Iterable[Block], adapt: Callable[[Chunk], 
     """Read the sample once. ``adapt`` may give each chunk other variables or another response."""
     blocks = [block for block in dict.fromkeys(blocks) if block]
     block_columns(blocks)  # refuses too wide a model before anything is allocated
-    factors = [block[0].variable for block in blocks if len(block) == 1 and block[0].variable.kind == "factor"]
+    factors = [block[0].variable for block in blocks if is_lone_factor(block)]
     wide = max((factor for factor in factors if len(factor.levels) >= _WIDE), key=lambda f: len(f.levels), default=None)
     grouped = [block for block in blocks if wide and len(block) == 1 and block[0].variable.node == wide.node]
     built = [block for block in blocks if block not in grouped]

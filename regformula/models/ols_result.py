@@ -141,6 +141,16 @@ class OLSResult(Result):
         return self.scale
 
     @property
+    def mse_model(self) -> float:
+        """The explained sum of squares per degree of freedom."""
+        return self.ess / self.df_model if self.df_model else np.nan
+
+    @property
+    def mse_total(self) -> float:
+        """The total sum of squares per degree of freedom."""
+        return (self.ess + self.ssr) / (self.df_model + self.df_resid or np.nan)
+
+    @property
     def steps(self) -> Table | None:
         """The path that ``step`` took to this model; None for any other fit."""
         return None if self._model.selection is None else summary.steps_table(self._model.selection)
@@ -176,7 +186,7 @@ class OLSResult(Result):
         >>> fit = rf.ols("dist ~ speed", rf.datasets.load("cars"), weights="1/speed^2")
         >>> fit.predict({"speed": [20]}, interval="prediction").round(1)
             fit  lower  upper
-        0  57.9   17.3   98.4
+        0  57.8   17.3   98.4
         """
         check_choice("interval", interval, (None, "confidence", "prediction"))
         return self._predict(new, normal_interval(self._model, interval, alpha) if interval else None, weights)

@@ -5,7 +5,7 @@ import numpy as np
 from regformula.errors import counted, listing
 from regformula.fitting.adaptive import MarsModel, PathStep
 from regformula.fitting.linear import LinearModel, Selection
-from regformula.table import Table, decimals, number, p_value, stars
+from regformula.table import WIDTH, Table, decimals, number, p_value, stars
 
 _LONGEST_FORMULA = 1000
 
@@ -41,7 +41,7 @@ def ols_summary(model: LinearModel, alpha: float = 0.05) -> Table:
         f"{100 - 50 * alpha:g}%": list(map(number, upper)),
         "": list(map(stars, p)),
     }
-    heading = [f"Linear regression: {shortened(model.recipe.formula.text)}", _observations(model)]
+    heading = [f"Linear regression: {shortened(model.recipe.formula.text)}", *_observations(model)]
     if model.covariance.middle is not None:
         tests = f"t on {df:,} df" if df < np.inf else "normal tests"
         heading.append(f"Standard errors {model.covariance.description}; {tests}")
@@ -66,7 +66,7 @@ def _share(value: float) -> str:
     return decimals(round(value, 4) + 0, 4)
 
 
-def _observations(model: LinearModel) -> str:
+def _observations(model: LinearModel) -> list[str]:
     counts, weights = model.counts, model.recipe.weights
     line = counted(counts.used, "observation")
     if weights is not None:
@@ -76,7 +76,8 @@ def _observations(model: LinearModel) -> str:
         f"{counts.incomplete:,} dropped for missing values ({counts.by_column()})" * bool(counts.incomplete),
         f"{counts.weightless:,} with zero weight" * bool(counts.weightless),
     ]
-    return "; ".join(filter(None, [line, *left_out]))
+    parts = list(filter(None, [line, *left_out]))
+    return ["; ".join(parts)] if len("; ".join(parts)) <= WIDTH else parts
 
 
 def _fit_notes(model: LinearModel) -> list[str]:
@@ -102,10 +103,11 @@ def _ols_notes(model: LinearModel) -> list[str]:
         notes.append("With no intercept, R² and F compare the fit with zero, not with the mean.")
     elif not model.df_model:
         notes.append("The model is a constant alone, so it explains nothing and has no F test.")
-    if model.covariance.middle is not None and model.df_model and model.solution.ssr and np.isnan(model.fvalue):
+    undefined = (model.df_model and np.isnan(model.fvalue)) or np.isnan(model.bse[model.solution.kept]).any()
+    if model.covariance.middle is not None and model.solution.ssr and undefined:
         notes.append(
             "This covariance is not positive definite, as happens with few clusters or two sets of them, "
-            "so there is no overall F."
+            "so the overall F or a standard error is undefined."
         )
     if (selection := model.selection) is not None:
         notes.append(
@@ -141,7 +143,7 @@ def mars_summary(model: MarsModel) -> Table:
         + _search_rows(model.rows_searched, linear.nobs),
         *_fit_notes(linear),
     ]
-    heading = [f"MARS, degree {model.degree}: {shortened(model.searched)}", _observations(linear)]
+    heading = [f"MARS, degree {model.degree}: {shortened(model.searched)}", *_observations(linear)]
     shown = {"Coefficient": list(map(number, linear.params.tolist()))}
     return Table(
         {"estimate": linear.params}, linear.recipe.labels, heading=heading, facts=facts, notes=notes, shown=shown
