@@ -1,0 +1,184 @@
+"""The benchmark's jobs: data, and each contender's way from a formula and a frame to one number to compare.
+
+A contender in Python is a function of the data. One in R is an expression over the frame ``d``. Where a job times
+work on a finished fit, a contender is a pair: what to prepare, and what to time (in R, with the fit as ``m``).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyfixest as pf
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+
+import regformula as rf
+
+US = "regformula"
+
+
+@dataclass(frozen=True)
+class Job:
+    data: Callable
+    python: dict
+    r: dict = field(default_factory=dict)
+    tolerance: float = 1e-6
+
+
+def linear(n, p, **factors):
+    """Normal predictors of mixed scale, a third with an effect, and factors with the given numbers of levels."""
+    rng = np.random.default_rng(n + p)
+    data = {f"x{i}": rng.normal(i % 7, 1 + i % 3, n) for i in range(p)}
+    y = sum(data[f"x{i}"] for i in range(0, p, 3)) + rng.normal(0, 3, n)
+    for name, levels in factors.items():
+        codes = rng.integers(0, levels, n)
+        data[name], y = np.array([f"level{code:04}" for code in range(levels)], object)[codes], y + np.sin(codes)
+    return pd.DataFrame(data | {"y": y})
+
+
+def friedman(n, p, weighted=False):
+    """Friedman's first problem."""
+    rng = np.random.default_rng(n + p)
+    x = rng.uniform(size=(p, n))
+    y = 10 * np.sin(np.pi * x[0] * x[1]) + 20 * (x[2] - 0.5) ** 2 + 10 * x[3] + 5 * x[4] + rng.normal(size=n)
+    weights = {"w": rng.uniform(0.5, 2, n)} if weighted else {}
+    return pd.DataFrame({f"x{i}": column for i, column in enumerate(x)} | {"y": y} | weights)
+
+
+def terms(p):
+    return " + ".join(f"x{i}" for i in range(p))
+
+
+def summary_job(data, formula, python_formula=None, slope="x0", convert=lambda d: d, skip=(), **options):
+    """Fit, format the summary, and answer with one standard error."""
+    python_formula, cov_type, cluster = python_formula or formula, options.get("cov_type"), options.get("cluster")
+
+    def ours(d):
+        fit = rf.ols(formula, d, **options)
+        return str(fit) and fit.bse[slope]
+
+    def statsmodels(d):
+        kind = {"cov_type": "cluster", "cov_kwds": {"groups": d[cluster].factorize()[0]}} if cluster else options
+        fit = smf.ols(python_formula, d).fit(**kind)
+        return str(fit.summary()) and fit.bse[slope]
+
+    def pyfixest(d):
+        return (
+            pf.feols(python_formula, d, vcov={"CRV1": cluster} if cluster else cov_type or "iid")
+            .tidy()
+            .iloc[:, 1][slope]
+        )
+
+    vcov = f"~{cluster}" if cluster else f"'{cov_type or 'iid'}'"
+    r = {"fixest": f"{{ m <- feols({formula}, d, vcov = {vcov}); capture.output(print(m)); se(m)[['{slope}']] }}"}
+    if options:
+        sandwich = f"vcovCL(m, d${cluster}, type = 'HC1')" if cluster else f"vcovHC(m, '{cov_type}')"
+        r["sandwich"] = f"{{ m <- lm({formula}, d); sqrt({sandwich}['{slope}', '{slope}']) }}"
+    else:
+        r["lm"] = f"{{ s <- summary(lm({formula}, d)); capture.output(print(s)); coef(s)['{slope}', 2] }}"
+    python = {US: (convert, ours), "statsmodels": statsmodels, "pyfixest": pyfixest}
+    return Job(data, *({name: way for name, way in ways.items() if name not in skip} for ways in (python, r)))
+
+
+def absorbed_job():
+    """The peers absorb the factor, which gives its effects but not their standard errors. We report them all."""
+    job, formula = summary_job(partial(linear, 10**6, 20, g=100), f"y ~ {terms(20)} + g"), f"y ~ {terms(20)} | g"
+    python = {US: job.python[US], "pyfixest": lambda d: pf.feols(formula, d, vcov="iid").se()["x0"]}
+    r = f"{{ m <- feols({formula}, d, vcov = 'iid'); fixef(m); capture.output(print(m)); se(m)[['x0']] }}"
+    return Job(job.data, python, {"fixest": r})
+
+
+def influence_job():
+    formula = f"y ~ {terms(20)}"
+
+    def ours(d):
+        fit = rf.ols(formula, d)
+        return fit.influence()["cooks_d"].max() + fit.dfbetas()["x0"].max()
+
+    r = f"{{ i <- influence.measures(lm({formula}, d))$infmat; max(i[, 'cook.d']) + max(i[, 2]) }}"
+    return Job(partial(linear, 10**5, 20), {US: ours}, {"influence.measures": r})
+
+
+def predict_job(n, formula, interval):
+    def data():
+        return linear(max(n, 2000), 20, g=5)
+
+    def theirs(fit, d):
+        return fit.get_prediction(d).conf_int(obs=True)[:, 1].sum() if interval else fit.predict(d).sum()
+
+    def ours(fit, d):
+        return fit.predict(d, interval="prediction")["upper"].sum() if interval else fit.predict(d).iloc[0]
+
+    python = {
+        US: (lambda d: (rf.ols(formula, d[:2000]), d[:n]), lambda ready: ours(*ready)),
+        "statsmodels": (lambda d: (smf.ols(formula, d[:2000]).fit(), d[:n]), lambda ready: theirs(*ready)),
+    }
+    call = "sum(predict(m, new, interval = 'prediction')[, 3])" if interval else "sum(predict(m, new))"
+    return Job(data, python, {"lm": (f"{{ new <- d[1:{n}, ]; lm({formula}, d[1:2000, ]) }}", call)})
+
+
+def step_job(data, scope=None):
+    r = f"deviance(step(lm(y ~ ., d), {f'scope = {scope}, ' * bool(scope)}direction = 'both', trace = 0))"
+    return Job(data, {US: lambda d: rf.step(rf.ols("y ~ .", d), scope=scope).ssr}, {"step": r})
+
+
+def anova_job(kind):
+    formula, coded = "y ~ a * b * x0 + x1 + x2", "y ~ C(a, Sum) * C(b, Sum) * x0 + x1 + x2"
+    python = {
+        US: lambda d: rf.anova(rf.ols(formula, d), type=kind)["F"]["x0"],
+        "statsmodels": lambda d: sm.stats.anova_lm(smf.ols(coded, d).fit(), typ=kind)["F"]["x0"],
+    }
+    fit = f"lm({formula}, d, contrasts = list(a = 'contr.sum', b = 'contr.sum'))"
+    r = {"car": f"Anova({fit}, type = {kind})['x0', 'F value']"}
+    return Job(partial(linear, 10**5, 3, a=4, b=5), python, r)
+
+
+def mars_job(data, degree, formula="y ~ .", weights=None):
+    """The two searches differ, so their R² need only be close."""
+    r = f"earth({formula}, d, degree = {degree}{f', weights = d${weights}' * bool(weights)})$rsq"
+    return Job(data, {US: lambda d: rf.mars(formula, d, degree=degree, weights=weights).rsquared}, {"earth": r}, 0.04)
+
+
+OZONE = partial(rf.datasets.load, "ozone")
+WIDE, TEN = f"y ~ {terms(20)}", terms(10)
+SPLINES = "y ~ x0 + bs(x1, df = 6) + bs(x2, df = 6) + poly(x3, 3)"
+
+JOBS = {
+    "ols, ozone": summary_job(OZONE, "O3 ~ temp + ibt + wind*vis", slope="temp"),
+    "ols, 1e6 x 20": summary_job(partial(linear, 10**6, 20), WIDE),
+    "ols, 1e6 x 20 + 100 levels": summary_job(partial(linear, 10**6, 20, g=100), WIDE + " + g"),
+    "the same, peers absorbing the factor": absorbed_job(),
+    "influence with DFBETAS, 1e5 x 20": influence_job(),
+    "predict with intervals, 1e6 x 20": predict_job(10**6, WIDE, interval=True),
+    "step, 5,000 x 40": step_job(partial(linear, 5000, 40)),
+    "mars, ozone, degree 2": mars_job(OZONE, 2, "O3 ~ ."),
+    "mars, 1e4 x 10, degree 2": mars_job(partial(friedman, 10**4, 10), 2),
+    "mars, 1e5 x 10, degree 1": mars_job(partial(friedman, 10**5, 10), 1),
+    "mars, 1e5 x 10, degree 2": mars_job(partial(friedman, 10**5, 10), 2),
+    "mars, weighted, 2,000 x 10, degree 2": mars_job(partial(friedman, 2000, 10, True), 2, f"y ~ {TEN}", "w"),
+    "ols, 100 x 3": summary_job(partial(linear, 100, 3), f"y ~ {terms(3)}"),
+    "ols, 3e5 rows, 4 text columns": summary_job(
+        partial(linear, 300_000, 3, a=3, b=8, c=12, e=25), f"y ~ {terms(3)} + a + b + c + e"
+    ),
+    "ols, Polars, 5e5 x 10 + text": summary_job(
+        partial(linear, 500_000, 10, a=4), f"y ~ {TEN} + a", convert=pl.from_pandas
+    ),
+    "ols, splines, 3e5 rows": summary_job(
+        partial(linear, 300_000, 4), SPLINES, SPLINES.replace("poly(x3, 3)", "x3 + I(x3**2) + I(x3**3)")
+    ),
+    "ols, interactions, 2e5 x 66": summary_job(partial(linear, 200_000, 5, a=4, b=5), f"y ~ ({terms(5)} + a + b)**2"),
+    "ols, 1e4 x 1,000": summary_job(
+        partial(linear, 10**4, 1000), f"y ~ {terms(1000)}", skip=["statsmodels", "pyfixest"]
+    ),
+    "ols, HC3, 5e5 x 10": summary_job(partial(linear, 500_000, 10), f"y ~ {TEN}", cov_type="HC3"),
+    "ols, 2,000 clusters, 5e5 x 10": summary_job(partial(linear, 500_000, 10, g=2000), f"y ~ {TEN}", cluster="g"),
+    "anova type 2, 1e5 x 42": anova_job(2),
+    "anova type 3, 1e5 x 42": anova_job(3),
+    "step over .^2, 2,000 x 12": step_job(partial(linear, 2000, 10, a=3, b=4), "~ .^2"),
+    "predict, one row": predict_job(1, "y ~ x0 + x1 * x2 + x3 + g", interval=False),
+    "mars, 5,000 x 100, degree 2": mars_job(partial(friedman, 5000, 100), 2),
+    "mars, 1e6 x 10, degree 1": mars_job(partial(friedman, 10**6, 10), 1),
+}
