@@ -67,7 +67,11 @@ def complexity(terms, problem, penalty, pruning=False):
     pairs = {pair for group in groups for pair in itertools.combinations(group, 2)}
     choice = sum(max(0, math.log(problem.variables / (k + 1) ** 1.5)) for k in range(len(set().union(*groups))))
     factor = max(1, math.log(len(problem.y), 200)) if pruning else 1
-    return 1 + choice + factor * (len(terms) + 3 * len(knots) + 6 * len(pairs))
+    tails = 0
+    for column, sign, _ in (hinge for term in terms if len(term) > 1 for hinge in term):
+        x = problem.columns[column] - problem.columns[column].mean()
+        tails += 10 * ((sign >= 0) * x.max() ** 2 + (sign <= 0) * x.min() ** 2) / (x @ x)
+    return 1 + choice + tails + factor * (len(terms) + 3 * len(knots) + 6 * len(pairs))
 
 
 def gcv(terms, problem, penalty, pruning=False):
@@ -330,6 +334,13 @@ def test_an_interaction_without_main_effects_is_found():
         path = search(pose(X, X[:, 0] * X[:, 1] + rng.normal(0, 0.1, 3000)), Settings(2))
         found += path.rss[len(path.terms)] < 0.2 * path.rss[0]
     assert found >= 18
+
+
+def test_a_true_product_of_skewed_columns_is_worth_its_charge():
+    for rng in map(np.random.default_rng, range(10)):
+        X = rng.lognormal(size=(100, 3))
+        found = search(pose(X, X[:, 0] * X[:, 1] + rng.normal(0, 0.3, 100)), Settings(2))
+        assert found.rss[len(found.terms)] < max(100 * 0.4**2, 0.001 * found.rss[0])  # it stops at an R² of 0.999
 
 
 def test_a_bend_is_found_beside_a_far_outlier():

@@ -5,7 +5,7 @@ from scipy.linalg import blas
 
 from regformula.core.mars.basis import Basis, Growth, Stack
 from regformula.core.mars.candidates import Candidates
-from regformula.core.mars.costs import Bill, growing_costs
+from regformula.core.mars.costs import Bill, Costs
 from regformula.core.mars.grid import Grid
 from regformula.core.mars.problem import TIE, Problem, Settings, Tick
 
@@ -15,13 +15,13 @@ LOOK_AHEAD = 3
 MAX_PARENTS = 32  # bounds the time and memory of a step in a large model, in the manner of Friedman's fast MARS
 
 
-def grow(problem: Problem, settings: Settings, tick: Tick = None) -> Growth:
+def grow(problem: Problem, settings: Settings, costs: Costs, tick: Tick = None) -> Growth:
     """Run the forward pass."""
     basis = Basis(problem)
     if basis.total == 0:
         return basis.growth(1, "the response is constant")
     max_terms = settings.max_terms or min(200, max(30, 2 * len(problem.columns))) + 1
-    stepper = _Stepper(problem, settings, basis)
+    stepper = _Stepper(problem, settings, costs, basis)
     size, weak_steps = 1, 0  # the terms up to the last step that gained enough, and the steps since
     while True:
         before = basis.rss
@@ -47,10 +47,9 @@ def grow(problem: Problem, settings: Settings, tick: Tick = None) -> Growth:
 class _Stepper:
     """The candidates with their prices: what each would add to the model's complexity."""
 
-    def __init__(self, problem: Problem, settings: Settings, basis: Basis) -> None:
-        self.problem, self.degree, self.basis = problem, settings.degree, basis
+    def __init__(self, problem: Problem, settings: Settings, costs: Costs, basis: Basis) -> None:
+        self.problem, self.degree, self.costs, self.basis = problem, settings.degree, costs, basis
         variables = problem.variables
-        self.costs = costs = growing_costs(settings.penalty, variables)
         self.bill = Bill(costs, problem.variable)
         self.grid = grid = Grid(problem, settings.max_knots)
         self.candidates = Candidates(grid, len(problem.y))
@@ -60,14 +59,18 @@ class _Stepper:
             self._may_interact &= problem.may_interact
         # These follow the columns of the table of gains: the slots, then the pairs.
         self._variable = problem.variable[np.concatenate([grid.column, grid.column[: grid.hinges]])]
-        self._term_price = np.array([costs.term, 2 * costs.term]).repeat([len(grid.column), grid.hinges])
-        self._price = self._term_price + costs.knot * np.concatenate([grid.sign != 0, np.ones(grid.hinges)])
+        self._terms = np.array([1.0, 2.0]).repeat([len(grid.column), grid.hinges])
+        self._knot_price = costs.knot * np.concatenate([grid.sign != 0, np.ones(grid.hinges)])
+        self._tail_price = np.concatenate(
+            [costs.tail[grid.column, grid.sign], costs.tail[grid.column[: grid.hinges], 0]]
+        )
         self._pair_price = np.full((variables, variables), costs.pair)
         self._unused = np.ones(variables)
 
         self._parents: dict[int, int] = {}  # for each row of the table, a position among the model's terms
         self._gains = np.empty((0, 0))
         self._parent_variables = Stack(variables)
+        self._term_price = np.zeros(MAX_PARENTS)  # of each term made from a parent
         # The table learns of new terms only when another step is asked for, so that the last step costs nothing.
         self._projected = 1
         self._waiting = [(0, basis.intercept)]
@@ -97,6 +100,7 @@ class _Stepper:
                 row, allowed = self._free_row(), partners[self._variable[: self.candidates.slots]]
                 self.candidates.set_parent(row, column, allowed, basis, position)
                 self._parents[row] = position
+                self._term_price[row] = self.costs.term + self.costs.tails(basis.terms[position])
                 self._parent_variables.put(row, 0.0)
                 self._parent_variables.rows[row, variables] = 1.0
         self._waiting.clear()
@@ -116,13 +120,16 @@ class _Stepper:
         spare = len(self.problem.y) - self.bill.complexity
         new_variable = costs.choice[min(used + 1, len(self._unused))] - costs.choice[used]
         # Price only those that could beat the largest gain if they were free and it had the highest price.
-        dearest = 2 * costs.term + costs.knot + new_variable + (self.degree - 1) * costs.pair
+        dearest = 2 * self._term_price.max() + costs.knot + new_variable + (self.degree - 1) * costs.pair
+        dearest += costs.tail.max(initial=0.0)
         least = TIE * rss
         if spare > dearest:
             least = max(least, rss - (rss - gains.max(initial=0.0) + least) * (spare / (spare - dearest)) ** 2)
         parent, choice = np.divmod((gains >= least).ravel().nonzero()[0], gains.shape[1])
         joining = self._parent_variables.rows @ self._pair_price + new_variable * self._unused
-        left = spare - self._price[choice] - joining[parent, self._variable[choice]]
+        price = self._terms[choice] * self._term_price[parent] + self._knot_price[choice]
+        price += joining[parent, self._variable[choice]] + (parent > 0) * self._tail_price[choice]
+        left = spare - price
         if spare <= dearest:
             affordable = left > 0
             parent, choice, left = parent[affordable], choice[affordable], left[affordable]
@@ -154,4 +161,4 @@ class _Stepper:
             self._pair_price[variable, partner] = self._pair_price[partner, variable] = 0.0
         if hinge.sign:
             for start in (0, grid.hinges, self.candidates.slots):
-                self._price[start + slot % grid.hinges] = self._term_price[start + slot % grid.hinges]
+                self._knot_price[start + slot % grid.hinges] = 0.0

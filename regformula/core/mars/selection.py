@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regformula.core.mars.costs import pruning_costs
+from regformula.core.mars.costs import set_costs
 from regformula.core.mars.folds import splits
 from regformula.core.mars.forward import grow
 from regformula.core.mars.problem import EXACT, Problem, Search, Settings, Term, Tick
@@ -39,9 +39,8 @@ def out_of_fold(problem: Problem, settings: Settings, tick: Tick = None) -> np.n
 
 
 def _path(problem: Problem, settings: Settings, tick: Tick) -> Path:
-    rows = len(problem.y)
-    costs = pruning_costs(settings.penalty, problem.variables, rows)
-    return prune(grow(problem, settings, tick), costs, problem.variable, rows)
+    costs = set_costs(problem, settings)
+    return prune(grow(problem, settings, costs, tick), costs.for_pruning(), problem.variable, len(problem.y))
 
 
 def _choose(path: Path, problem: Problem, settings: Settings, tick: Tick) -> tuple[int, np.ndarray | None]:
