@@ -25,7 +25,9 @@ def number(value: float, digits: int = 4) -> str:
         return "NaN" if math.isnan(value) else f"{value + 0:g}"
     scientific = f"{value:.{digits - 1}e}"
     exponent = int(scientific.partition("e")[2])
-    return f"{value:.{min(max(digits - 1 - exponent, 0), digits + 2)}f}" if -4 <= exponent < 7 else scientific
+    return (
+        f"{value:.{min(max(digits - 1 - exponent, 0), digits + 2)}f}" if -4 <= exponent < 2 * digits - 1 else scientific
+    )
 
 
 def decimals(value: float, places: int) -> str:

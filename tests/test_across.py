@@ -42,6 +42,7 @@ def test_nesting_is_judged_by_column_space(small, hypothesis, cov_type, syntheti
 def test_a_robust_sequential_table_uses_the_sandwich(synthetic):
     fit = rf.ols("y ~ x + a", synthetic, cluster="k")
     assert rf.anova(fit)["p_value"]["a"] == pytest.approx(fit.f_test("a[T.lo] = a[T.mid] = 0").pvalue)
+    assert fit.f_test("a").fvalue == pytest.approx(rf.anova(fit)["F"]["a"])
     assert "clustered by k" in str(rf.anova(fit))
     assert rf.add1(fit.update(". ~ x"), ["a"])["F"]["a"] == pytest.approx(rf.drop1(fit)["F"]["a"])
 

@@ -10,10 +10,13 @@ import numpy as np
 from regformula.core.covariance import wald
 from regformula.core.distributions import f_tail
 from regformula.core.solution import norms
+from regformula.design.terms import term_label
 from regformula.errors import DataError, FormulaError, listing, suggestion
 from regformula.expression.parser import parse_expression
 from regformula.expression.tree import Node
 from regformula.fitting.linear import LinearModel
+
+SINGULAR = "it is not positive definite for them, as happens with few clusters. Test fewer coefficients at a time."
 
 
 class Hypothesis(NamedTuple):
@@ -29,7 +32,7 @@ def read_hypothesis(given: Any, model: LinearModel) -> Hypothesis:
     labels = model.recipe.labels
     texts = [given] if isinstance(given, str) else list(given)
     if all(isinstance(text, str) for text in texts):
-        hypothesis = _from_text(",".join(texts), labels)
+        hypothesis = _from_text(",".join(_spell_out_term(text, model) for text in texts), labels)
     else:
         paired = isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]) > 0
         matrix = np.atleast_2d(np.asarray(given[0] if paired else given, float))
@@ -42,6 +45,14 @@ def read_hypothesis(given: Any, model: LinearModel) -> Hypothesis:
     if (lost := np.flatnonzero(hypothesis.matrix.any(axis=0) & ~model.solution.kept)).size:
         raise DataError(f"{labels[lost[0]]} is collinear with earlier columns, so it has no estimate to test.")
     return hypothesis
+
+
+def _spell_out_term(text: str, model: LinearModel) -> str:
+    """A term's label alone claims that all its coefficients are zero."""
+    for term, span in model.recipe.term_columns.items():
+        if "".join(text.split()) == "".join(term_label(term).split()) and model.solution.kept[span].any():
+            return ", ".join(model.recipe.labels[column] for column in span if model.solution.kept[column])
+    return text
 
 
 def _from_text(text: str, labels: Sequence[str]) -> Hypothesis:
@@ -112,6 +123,3 @@ def joint_test(model: LinearModel, hypothesis: Hypothesis) -> tuple[float, int, 
     if np.isnan(F) and model.covariance.middle is not None:
         raise DataError(f"this covariance cannot test {df} restrictions at once: {SINGULAR}")
     return F, df, f_tail(F, df, model.df_inference)
-
-
-SINGULAR = "it is not positive definite for them, as happens with few clusters. Test fewer coefficients at a time."

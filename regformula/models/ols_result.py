@@ -231,7 +231,8 @@ class OLSResult(Result):
         Parameters
         ----------
         hypothesis
-            Equations in the coefficients' names, separated by commas; or a matrix L for Lb = 0; or (L, target).
+            Equations in the coefficients' names, separated by commas; a term's label, for all its coefficients being
+            zero; a list of such texts; a matrix L for Lb = 0; or (L, target).
 
         Examples
         --------

@@ -20,7 +20,7 @@ def check_table(model: LinearModel, sample: Sample, rows: RowMeasures) -> Table:
             "linearity": _linearity(diagnostics.reset(model, sample, rows)),
             "constant variance": _variance(diagnostics.breusch_pagan(model, sample), model),
             "normality": _normality(diagnostics.normality(rows), model),
-            "independence": _independence(diagnostics.independence(model, sample, rows)),
+            "independence": _independence(diagnostics.independence(model, sample, rows), model),
         }
     else:
         untested = Test(""), "Not tested: the fit leaves too little residual variation."
@@ -59,11 +59,11 @@ def _normality(test: Test, model: LinearModel) -> tuple[Test, str]:
     return _verdict(test, "The residuals look normal.", f"The residuals are not normal. {harm}")
 
 
-def _independence(test: Test) -> tuple[Test, str]:
-    fault = (
-        f"Neighbouring rows have {'similar' if test.statistic < 2 else 'opposite'} residuals. "
-        "If the order is time or groups, the standard errors are off: see cluster=."
-    )
+def _independence(test: Test, model: LinearModel) -> tuple[Test, str]:
+    remedy = "If the order is time or groups, the standard errors are off: see cluster=."
+    if model.covariance.clusters:
+        remedy = "The clustered standard errors allow for that within a cluster."
+    fault = f"Neighbouring rows have {'similar' if test.statistic < 2 else 'opposite'} residuals. {remedy}"
     return _verdict(test, "No sign that neighbouring rows are related.", fault)
 
 
@@ -74,7 +74,7 @@ def _collinearity(model: LinearModel) -> tuple[Test, str]:
     if exact := [label for label, value in zip(labels, inflation, strict=True) if value == np.inf]:
         return test, f"Exactly collinear: {listing(exact, 5)}. Their effects cannot be told apart."
     if high := [labels[term] for term in np.argsort(-inflation) if inflation[term] > _HIGH_VIF]:
-        return test, f"VIF above {_HIGH_VIF}: {listing(high, 5)}. Their separate effects are imprecise."
+        return test, f"VIF above {_HIGH_VIF}: {listing(high, 5)}. Such effects are imprecise."
     return test, f"No term has a VIF above {_HIGH_VIF}."
 
 

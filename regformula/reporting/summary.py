@@ -54,7 +54,7 @@ def ols_summary(model: LinearModel, alpha: float = 0.05) -> Table:
             f"adjusted R²  {_share(model.rsquared_adj)}",
         ],
         [
-            overall if model.df_model else "",
+            "" if np.isnan(model.fvalue) else overall,
             f"AIC {decimals(model.criterion(2), 1)}",
             f"BIC {decimals(model.criterion(np.log(model.nobs)), 1)}",
         ],
