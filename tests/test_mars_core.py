@@ -9,6 +9,7 @@ import pytest
 
 from regformula import datasets
 from regformula.core.mars import Hinge, Problem, Settings, fit_spread, grid, importance, out_of_fold, search
+from regformula.core.mars.basis import Basis
 from regformula.core.mars.folds import splits
 from regformula.core.mars.forward import MAX_PARENTS
 from regformula.core.mars.knots import end_span, knot_ranks
@@ -341,6 +342,17 @@ def test_a_true_product_of_skewed_columns_is_worth_its_charge():
         X = rng.lognormal(size=(100, 3))
         found = search(pose(X, X[:, 0] * X[:, 1] + rng.normal(0, 0.3, 100)), Settings(2))
         assert found.rss[len(found.terms)] < max(100 * 0.4**2, 0.001 * found.rss[0])  # it stops at an R² of 0.999
+
+
+@pytest.mark.parametrize(("differing_rows", "accepted"), [(2, False), (50, True)])
+def test_a_product_that_is_new_on_a_few_rows_only_is_refused(differing_rows, accepted):
+    rng = np.random.default_rng(23)
+    X = rng.random((100, 2))
+    basis, product = Basis(pose(X, rng.normal(size=100))), X.prod(axis=1)
+    nearly = product + 0.01 * (np.arange(100) < differing_rows)
+    term = (Hinge(0, 0, 0.0), Hinge(1, 0, 0.0))
+    assert basis.add(term, product / np.linalg.norm(product), 1.0)
+    assert basis.add(term, nearly / np.linalg.norm(nearly), 1.0) == accepted
 
 
 def test_a_bend_is_found_beside_a_far_outlier():

@@ -61,9 +61,8 @@ class _Stepper:
         self._variable = problem.variable[np.concatenate([grid.column, grid.column[: grid.hinges]])]
         self._terms = np.array([1.0, 2.0]).repeat([len(grid.column), grid.hinges])
         self._knot_price = costs.knot * np.concatenate([grid.sign != 0, np.ones(grid.hinges)])
-        self._tail_price = np.concatenate(
-            [costs.tail[grid.column, grid.sign], costs.tail[grid.column[: grid.hinges], 0]]
-        )
+        both_tails = costs.tail[grid.column[: grid.hinges], 0]
+        self._tail_price = np.concatenate([costs.tail[grid.column, grid.sign], both_tails])
         self._pair_price = np.full((variables, variables), costs.pair)
         self._unused = np.ones(variables)
 
