@@ -1,0 +1,163 @@
+"""The small tree that every language can spell: finite numbers, two-valued conditions, and no missing values.
+
+"any", "all" and "if" evaluate from the left and stop when they can, so one operand may protect the next.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+MAX_SIZE = 2_000_000
+COLUMN_KINDS = ("number", "flag", "text", "date")
+ABSENCES = frozenset(f"no {kind}" for kind in COLUMN_KINDS)
+_OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+_CONDITIONS = frozenset({"truth", "flag", "same", "not", "any", "all", *_OPPOSITES, *ABSENCES})
+_FOLDS: dict[str, Callable[..., Any]] = {
+    "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+    "*": operator.mul, "negative": operator.neg, "floor": lambda x: x // 1, "abs": abs, "max": max, "min": min,
+    "+": lambda *terms: sum(terms),
+}  # fmt: skip
+
+
+class Inexpressible(Exception):
+    """Why something cannot be exported. The caller adds the term."""
+
+
+@dataclass(frozen=True)
+class Expr:
+    """An operation on ``args``, or a leaf with a ``value``: a "literal" number, "truth", "string" or "column"."""
+
+    op: str
+    args: tuple["Expr", ...] = ()
+    value: Any = None
+    # Subtrees are shared, so anything that walked them all could take exponential time.
+    size: int = field(init=False, compare=False)
+    ops: frozenset[str] = field(init=False, compare=False)
+    digest: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", 1 + sum(arg.size for arg in self.args))
+        object.__setattr__(self, "ops", frozenset({self.op}).union(*(arg.ops for arg in self.args)))
+        object.__setattr__(self, "digest", hash((self.op, self.args, self.value)))
+        if self.size > MAX_SIZE:
+            raise Inexpressible(f"written out in full, it has more than {MAX_SIZE:,} operations")
+
+    def __hash__(self) -> int:
+        return self.digest
+
+    def __add__(self, other: "Operand") -> "Expr":
+        return total([*(self.args if self.op == "+" else [self]), literal(other)])
+
+    def __sub__(self, other: "Operand") -> "Expr":
+        return self + -literal(other)
+
+    def __neg__(self) -> "Expr":
+        return self.args[0] if self.op == "negative" else apply("negative", self)
+
+    def __mul__(self, other: "Operand") -> "Expr":
+        factors = (self, literal(other))
+        if ONE in factors:
+            return factors[self == ONE]
+        return ZERO if ZERO in factors else apply("*", *factors)
+
+    def __truediv__(self, other: "Operand") -> "Expr":
+        return self if literal(other) == ONE else apply("/", self, other)
+
+    def __lt__(self, other: "Operand") -> "Expr":
+        return compare("<", self, other)
+
+    def __le__(self, other: "Operand") -> "Expr":
+        return compare("<=", self, other)
+
+    def __gt__(self, other: "Operand") -> "Expr":
+        return compare(">", self, other)
+
+    def __ge__(self, other: "Operand") -> "Expr":
+        return compare(">=", self, other)
+
+    def equals(self, other: "Operand") -> "Expr":
+        return compare("==", self, other)
+
+    def __and__(self, other: "Expr") -> "Expr":
+        return all_of([self, other])
+
+    def __or__(self, other: "Expr") -> "Expr":
+        return any_of([self, other])
+
+    def __invert__(self) -> "Expr":
+        if self.op == "truth":
+            return FALSE if self.value else TRUE
+        if self.op in _OPPOSITES:
+            return Expr(_OPPOSITES[self.op], self.args)
+        return self.args[0] if self.op == "not" else Expr("not", (self,))
+
+    @property
+    def is_condition(self) -> bool:
+        return self.op in _CONDITIONS
+
+    @property
+    def is_infinite(self) -> bool:
+        return self.op == "infinity"
+
+
+Operand = Expr | float
+TRUE, FALSE = Expr("truth", value=True), Expr("truth", value=False)
+ZERO, ONE = Expr("literal", value=0.0), Expr("literal", value=1.0)
+
+
+def literal(item: Operand) -> Expr:
+    """Return a number as a leaf. No language has to spell "infinity": it must fold away or the term is refused."""
+    if isinstance(item, Expr):
+        return item
+    return Expr("literal" if math.isfinite(item) else "infinity", value=float(item) + 0.0)
+
+
+def apply(op: str, *operands: Operand) -> Expr:
+    """Return an operation, or its result if the operands are known."""
+    args = tuple(map(literal, operands))
+    if op in _FOLDS and all(arg.op == "literal" for arg in args):
+        result = _FOLDS[op](*(arg.value for arg in args))
+        return Expr("truth", value=result) if op in _OPPOSITES else literal(result)
+    return Expr(op, args)
+
+
+def compare(op: str, left: Expr, right: Operand) -> Expr:
+    sides = (left, literal(right))
+    if any(side.is_infinite for side in sides):  # every finite number compares with infinity as zero does
+        return Expr("truth", value=_FOLDS[op](*(side.value if side.is_infinite else 0 for side in sides)))
+    return apply(op, *sides)
+
+
+def total(terms: Iterable[Expr]) -> Expr:
+    kept = [term for term in terms if term != ZERO]
+    return kept[0] if len(kept) == 1 else apply("+", *kept)
+
+
+def any_of(conditions: Iterable[Expr]) -> Expr:
+    return _connect("any", conditions, TRUE)
+
+
+def all_of(conditions: Iterable[Expr]) -> Expr:
+    return _connect("all", conditions, FALSE)
+
+
+def _connect(op: str, conditions: Iterable[Expr], decisive: Expr) -> Expr:
+    parts = dict.fromkeys(part for each in conditions for part in (each.args if each.op == op else [each]))
+    parts.pop(~decisive, None)
+    if decisive in parts or any(part.op == "not" and part.args[0] in parts for part in parts):
+        return decisive
+    return Expr(op, tuple(parts)) if len(parts) > 1 else next(iter(parts), ~decisive)
+
+
+def choose(test: Expr, yes: Operand, no: Operand) -> Expr:
+    """Return ``yes`` where the test holds and ``no`` elsewhere: two numbers, or two conditions."""
+    yes, no = literal(yes), literal(no)
+    if test.op == "truth" or yes == no:
+        return yes if test.value else no
+    return (test & yes) | (~test & no) if yes.is_condition else Expr("if", (test, yes, no))
+
+
+def floor(x: Expr) -> Expr:
+    return apply("floor", x)
