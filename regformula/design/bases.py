@@ -31,7 +31,7 @@ def poly(call: Call, *columns: Value, degree: Value | None = None, raw: Value | 
     if scalar(raw, "raw", 0):
         bases = [np.stack([numbers(column) ** power for power in range(1, top + 1)]).T for column in columns]
     else:
-        bases = [_orthogonal(call.about(position), numbers(x), top) for position, x in enumerate(columns)]
+        bases = [orthogonal(call.about(position), numbers(x), top) for position, x in enumerate(columns)]
     if len(bases) == 1:
         return _matrix(bases[0])
     powers = [cell[::-1] for cell in product(range(top + 1), repeat=len(bases)) if 0 < sum(cell) <= top]
@@ -39,7 +39,7 @@ def poly(call: Call, *columns: Value, degree: Value | None = None, raw: Value | 
     return Value(np.array(products).T, "matrix", tuple(".".join(map(str, cell)) for cell in powers))
 
 
-def _orthogonal(call: Call, x: np.ndarray, degree: int) -> np.ndarray:
+def orthogonal(call: Call, x: np.ndarray, degree: int) -> np.ndarray:
     """The three-term recurrence is read off the R factor of the powers of x, and such factors merge."""
     count, mean, squares = moments(call, x)
     z = (x - mean) / ((squares / max(count, 1)) ** 0.5 or 1)
@@ -58,7 +58,7 @@ def _orthogonal(call: Call, x: np.ndarray, degree: int) -> np.ndarray:
     return np.asarray(recurrence(z, degree, _state=state))
 
 
-def _knots(
+def knot_vector(
     call: Call, x: np.ndarray, df: Value | None, knots: Value | None, boundary: Value | None, least: int, degree: int
 ) -> np.ndarray:
     """Return the full knot vector. ``least`` is the number of columns with no inner knot."""
@@ -96,7 +96,7 @@ def bs(
     from scipy.interpolate import BSpline  # slow to import, and few formulas need it
 
     order, first = whole(degree, "degree", 3, 1, MAX_DEGREE), not scalar(intercept or include_intercept, "intercept", 0)
-    vector = _knots(call, numbers(x), df, knots, boundary_knots, order + 1 - first, order)
+    vector = knot_vector(call, numbers(x), df, knots, boundary_knots, order + 1 - first, order)
     return _matrix(BSpline(vector, np.eye(vector.size - order - 1)[:, int(first) :], order)(numbers(x)))
 
 
@@ -112,7 +112,7 @@ def ns(
     from scipy.interpolate import BSpline
 
     data, first = numbers(x), int(not scalar(intercept, "intercept", 0))
-    vector = _knots(call, data, df, knots, boundary_knots, 2 - first, 3)
+    vector = knot_vector(call, data, df, knots, boundary_knots, 2 - first, 3)
     ends, cubic = vector[[0, -1]], np.eye(vector.size - 4)[:, first:]
     straight_ends = np.linalg.qr(BSpline(vector, cubic, 3)(ends, nu=2).T, mode="complete")[0][:, 2:]
     spline = BSpline(vector, cubic @ straight_ends, 3)

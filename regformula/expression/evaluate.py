@@ -135,7 +135,7 @@ def _call(node: Node, scope: Scope) -> Value:
     call = Call(node, scope.memory, any(value.per_row for _, value in values))
     if function is None:
         return _derived(_call_own(call, scope, values), call.per_row)
-    positional, named = _match(function, values)
+    positional, named = match_arguments(function, values)
     return _derived(function(call, *positional, **named), call.per_row)
 
 
@@ -164,7 +164,9 @@ def _parameters(function: Callable[..., Value]) -> tuple[inspect.Signature, dict
     return signature, names, [] if variadic else [p.name for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD]
 
 
-def _match(function: Callable[..., Value], values: list[tuple[str, Value]]) -> tuple[list[Value], dict[str, Value]]:
+def match_arguments(
+    function: Callable[..., Value], values: list[tuple[str, Value]]
+) -> tuple[list[Value], dict[str, Value]]:
     """Match arguments as R does: names first, a unique prefix being enough, then the rest by position."""
     signature, names, slots = _parameters(function)
     named: dict[str, Value] = {}

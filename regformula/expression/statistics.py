@@ -64,7 +64,8 @@ def _column(call: Call, x: Value, na_rm: Value | None) -> np.ndarray:
     return data
 
 
-def _variance(call: Call, x: np.ndarray, ddof: int = 1, about: float | None = None) -> float:
+def variance(call: Call, x: np.ndarray, ddof: int = 1, about: float | None = None) -> float:
+    """Return the fitted column's mean square about its mean, or ``about`` another value."""
     count, mean, squares = moments(call, x)
     return (squares + (0 if about is None else count * (mean - about) ** 2)) / max(count - ddof, 1)
 
@@ -72,10 +73,10 @@ def _variance(call: Call, x: np.ndarray, ddof: int = 1, about: float | None = No
 _SUMMARIES: dict[str, Callable[[Call, np.ndarray], object]] = {
     "mean": lambda call, x: moments(call, x)[1],
     "sum": lambda call, x: np.prod(moments(call, x)[:2]),
-    "sd": lambda call, x: _variance(call, x) ** 0.5,
-    "var": _variance,
-    "np.std": lambda call, x: _variance(call, x, ddof=0) ** 0.5,
-    "np.var": partial(_variance, ddof=0),
+    "sd": lambda call, x: variance(call, x) ** 0.5,
+    "var": variance,
+    "np.std": lambda call, x: variance(call, x, ddof=0) ** 0.5,
+    "np.var": partial(variance, ddof=0),
     "min": lambda call, x: limits(call, x)[0],
     "max": lambda call, x: limits(call, x)[1],
     "range": limits,
@@ -98,21 +99,25 @@ def quantile(call: Call, x: Value, probs: Value | None = None, na_rm: Value | No
     return fixed(quantiles(call, _column(call, x, na_rm), probabilities))
 
 
-def scale(call: Call, x: Value, center: Value | None = None, scale: Value | None = None) -> Value:
-    """R's ``scale``: each option is a truth value or a number, and the default divisor is the root mean square."""
-    data = numbers(x)
+def scaling(call: Call, x: np.ndarray, center: Value | None, scale: Value | None) -> tuple[float, float]:
+    """Return the shift and the divisor of R's ``scale``, whose options are each a truth value or a number."""
     shift, divisor = scalar(center, "center", 1), scalar(scale, "scale", 1)
     if center is None or center.kind == "logical":
-        shift *= moments(call, data)[1]
+        shift *= moments(call, x)[1]
     if scale is None or scale.kind == "logical":
-        divisor = _variance(call, data, about=shift) ** 0.5 if divisor else 1
-    return _divided(data - shift, divisor)
+        divisor = variance(call, x, about=shift) ** 0.5 if divisor else 1
+    return shift, divisor
+
+
+def scale(call: Call, x: Value, center: Value | None = None, scale: Value | None = None) -> Value:
+    shift, divisor = scaling(call, numbers(x), center, scale)
+    return _divided(numbers(x) - shift, divisor)
 
 
 def standardize(call: Call, x: Value, *, ddof: Value | None = None) -> Value:
     """statsmodels' ``standardize``, which divides by n and not n - 1."""
     data = numbers(x)
-    return _divided(data - moments(call, data)[1], _variance(call, data, whole(ddof, "ddof", 0, 0, 1)) ** 0.5)
+    return _divided(data - moments(call, data)[1], variance(call, data, whole(ddof, "ddof", 0, 0, 1)) ** 0.5)
 
 
 def _divided(x: np.ndarray, divisor: float) -> Value:

@@ -51,12 +51,11 @@ class MarsModel:
 
     @property
     def gcv(self) -> float:
-        return _gcv(self.linear.solution.ssr, self.linear.nobs, self.complexity)
+        return mars.gcv(self.linear.solution.ssr, self.complexity, self.linear.nobs)
 
     @property
     def grsq(self) -> float:
-        baseline = _gcv(self.linear.solution.centered_tss, self.linear.nobs, 1)
-        return 1 - self.gcv / baseline if 0 < baseline < np.inf else np.nan
+        return _grsq(self.gcv, mars.gcv(self.linear.solution.centered_tss, 1, self.linear.nobs))
 
 
 @dataclass(frozen=True)
@@ -67,8 +66,8 @@ class Validation:
     spread: mars.Spread
 
 
-def _gcv(ssr: float, nobs: int, complexity: float) -> float:
-    return ssr / (nobs * (1 - complexity / nobs) ** 2) if complexity < nobs else np.inf
+def _grsq(gcv: float, baseline: float) -> float:
+    return 1 - gcv / baseline if 0 < baseline < np.inf else np.nan
 
 
 def check_candidates(formula: Formula) -> None:
@@ -213,8 +212,7 @@ def record(
         dropped = ", ".join(speller.label(found.grown[position]) for position in sorted(leaving))
         gcv, baseline = float(found.gcv[size]), float(found.gcv[0])
         error = np.nan if found.cv_error is None else float(found.cv_error[size])
-        grsq = 1 - gcv / baseline if 0 < baseline < np.inf else np.nan
-        path.append(PathStep(size + 1, dropped, float(found.rss[size]), gcv, grsq, error))
+        path.append(PathStep(size + 1, dropped, float(found.rss[size]), gcv, _grsq(gcv, baseline), error))
 
     scores = mars.importance(found, speller.problem.variable).tolist()
     names = [node.text for node in sample.recipe.variables]

@@ -1,5 +1,6 @@
 """Multivariate adaptive regression splines on arrays: which hinges and products of hinges to fit."""
 
+from regformula.core.mars.costs import gcv
 from regformula.core.mars.importance import importance
 from regformula.core.mars.intervals import Spread, fit_spread
 from regformula.core.mars.problem import Hinge, Problem, Search, Settings, Term
@@ -13,6 +14,7 @@ __all__ = [
     "Spread",
     "Term",
     "fit_spread",
+    "gcv",
     "importance",
     "out_of_fold",
     "search",

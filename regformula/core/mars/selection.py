@@ -28,8 +28,6 @@ def search(problem: Problem, settings: Settings, tick: Tick = None) -> Search:
 
 def out_of_fold(problem: Problem, settings: Settings, tick: Tick = None) -> np.ndarray:
     """Predict each row from a search that never saw it: knots, terms and size are all chosen anew in each fold."""
-    if len(problem.y) < 2:
-        raise ValueError("cross-validation needs at least 2 rows.")
     predictions = np.empty(len(problem.y))
     for training, held_out, rows in splits(problem, settings.folds, settings.seed):
         path = _path(training, settings, tick)

@@ -32,13 +32,15 @@ def poly(call: Call, *columns: Symbol, degree: Symbol | None = None, raw: Symbol
         degree, columns = columns[-1], columns[:1]
     top = int(option(degree, 1))
     singles = [
-        partial(_horner, x.number, np.eye(top + 1)) if option(raw, 0) else _orthogonal(call.about(i), x.number, top)
+        partial(_horner, x.number, np.eye(top + 1)[:, 1:])
+        if option(raw, 0)
+        else _orthogonal(call.about(i), x.number, top)
         for i, x in enumerate(columns)
     ]
     if len(singles) == 1:
-        return derived(ZERO, *columns, combine=lambda weights: singles[0](np.append(0, weights)))
+        return derived(ZERO, *columns, combine=singles[0])
     powers = [cell[::-1] for cell in product(range(top + 1), repeat=len(singles)) if 0 < sum(cell) <= top]
-    factors = [[single(np.eye(top + 1)[k]) for single, k in zip(singles, cell, strict=True) if k] for cell in powers]
+    factors = [[single(np.eye(top)[k - 1]) for single, k in zip(singles, cell, strict=True) if k] for cell in powers]
 
     def combine(weights: np.ndarray) -> Expr:
         return total(prod(parts, start=literal(weight)) for weight, parts in zip(weights, factors, strict=True))
@@ -47,38 +49,36 @@ def poly(call: Call, *columns: Symbol, degree: Symbol | None = None, raw: Symbol
 
 
 def _orthogonal(call: Call, x: Expr, degree: int) -> Combine:
-    """Run the fit's three-term recurrence on coefficients, in the standardised variable."""
     count, mean, squares = moments(call, NO_ROWS)
-    R = np.array(call.learn("powers", list))
-    norms = np.abs(np.diag(R))
-    alpha = np.diff(np.diag(R, 1) / np.diag(R)[:-1], prepend=0)
-    table = np.eye(degree + 1)
-    for k in range(degree):
-        table[:, k + 1] = np.roll(table[:, k], 1) - alpha[k] * table[:, k]
-        if k:
-            table[:, k + 1] -= (norms[k] / norms[k - 1]) ** 2 * table[:, k - 1]
-    return partial(_horner, (x - mean) / (squares / count) ** 0.5, table / norms)
+    half = (2 * squares / count) ** 0.5
+    return _interpolated(lambda points: bases.orthogonal(call, points, degree), x, mean, half, degree)
+
+
+def _interpolated(
+    basis: Callable[[np.ndarray], np.ndarray], x: Expr, middle: float, half: float, order: int
+) -> Combine:
+    """Read polynomials off the evaluator's own basis, by interpolating it within ``half`` of ``middle``."""
+    points = middle + half * chebyshev.chebpts1(order + 1)
+    table = np.linalg.solve(polynomial.polyvander((points - middle) / half, order), basis(points))
+    return partial(_horner, (x - middle) / half, table)
 
 
 def spline(natural: bool, call: Call, x: Symbol, **options: Symbol) -> Symbol:
-    """Find each piece by interpolating the evaluator's own basis, which is a polynomial there."""
+    """A spline is one polynomial between each pair of knots."""
     samples = {name: given.sample for name, given in options.items()}
     degree = int(option(options.get("degree"), 3))
     least = (1 if natural else degree) + bool(option(options.get("intercept") or options.get("include_intercept"), 0))
     df, inner, boundary = map(samples.get, ("df", "knots", "boundary_knots"))
-    knots = np.unique(bases._knots(call, NO_ROWS, df, inner, boundary, least, degree)).tolist()
+    knots = np.unique(bases.knot_vector(call, NO_ROWS, df, inner, boundary, least, degree)).tolist()
     spans = [(low, high, degree) for low, high in pairwise(knots)]
     if natural:  # straight beyond the ends, where a B-spline continues its outer pieces
         width = knots[-1] - knots[0]
         spans = [(knots[0] - width, knots[0], 1), *spans, (knots[-1], knots[-1] + width, 1)]
 
-    pieces = []
-    for low, high, order in spans:
-        middle, half = (low + high) / 2, (high - low) / 2
-        points = middle + half * chebyshev.chebpts1(order + 1)
-        basis = (bases.ns if natural else bases.bs)(call, Value(points), **samples).data
-        table = np.linalg.solve(polynomial.polyvander((points - middle) / half, order), basis)
-        pieces.append(partial(_horner, (x.number - middle) / half, table))
+    def basis(points: np.ndarray) -> np.ndarray:
+        return (bases.ns if natural else bases.bs)(call, Value(points), **samples).data
+
+    pieces = [_interpolated(basis, x.number, (low + high) / 2, (high - low) / 2, order) for low, high, order in spans]
 
     def combine(weights: np.ndarray, start: int = 0, stop: int = len(pieces)) -> Expr:
         """Bisect the knots, so that the nesting stays shallow."""

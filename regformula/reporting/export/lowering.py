@@ -13,7 +13,7 @@ from regformula.design.recipe import Block, Coding, Recipe
 from regformula.errors import FormulaError
 from regformula.expression import arithmetic
 from regformula.expression.call import Call, Memory
-from regformula.expression.evaluate import Scope, _match, evaluate
+from regformula.expression.evaluate import Scope, evaluate, match_arguments
 from regformula.expression.tree import Node
 from regformula.expression.value import CATEGORICAL, Value
 from regformula.fitting.linear import LinearModel
@@ -187,5 +187,5 @@ class _Walk:
         if name == "C":  # the other arguments name a contrast, which is no value
             given = given[:1] + [(key, arg) for key, arg in given[1:] if key.startswith("l")]
         arguments: list[tuple[str, Any]] = [(key, self.visit(arg)) for key, arg in given]
-        positional, named = _match(FUNCTIONS[name], arguments)
+        positional, named = match_arguments(FUNCTIONS[name], arguments)
         return _RULES[name](Call(node, self.scope.memory, True), *positional, **named)

@@ -8,7 +8,7 @@ import numpy as np
 
 from regformula.expression.arithmetic import canonical
 from regformula.expression.call import Call, scalar
-from regformula.expression.statistics import moments
+from regformula.expression.statistics import moments, scaling, variance
 from regformula.reporting.export.primitives import FALSE, ONE, Expr, all_of, any_of, apply, choose, floor, literal
 from regformula.reporting.export.symbols import Symbol, derived, recovered
 
@@ -143,22 +143,13 @@ def extreme(op: str, call: Call, *values: Symbol, na_rm: Symbol | None = None) -
     return derived(result.number, result)
 
 
-def _spread(call: Call, ddof: float, about: float | None = None) -> float:
-    count, mean, squares = moments(call, NO_ROWS)
-    return ((squares + (0 if about is None else count * (mean - about) ** 2)) / max(count - ddof, 1)) ** 0.5
-
-
 def scale(call: Call, x: Symbol, center: Symbol | None = None, scale: Symbol | None = None) -> Symbol:
-    shift, divisor = option(center, 1), option(scale, 1)
-    if center is None or center.sample.kind == "logical":
-        shift *= moments(call, NO_ROWS)[1]
-    if scale is None or scale.sample.kind == "logical":
-        divisor = _spread(call, 1, shift) if divisor else 1
+    shift, divisor = scaling(call, NO_ROWS, *(given.sample if given else None for given in (center, scale)))
     return derived((x.number - shift) / divisor, x)
 
 
 def standardize(call: Call, x: Symbol, ddof: Symbol | None = None) -> Symbol:
-    return derived((x.number - moments(call, NO_ROWS)[1]) / _spread(call, option(ddof, 0)), x)
+    return derived((x.number - moments(call, NO_ROWS)[1]) / variance(call, NO_ROWS, int(option(ddof, 0))) ** 0.5, x)
 
 
 RULES: dict[str, Callable[..., Symbol]] = {
