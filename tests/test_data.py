@@ -44,6 +44,7 @@ CONTAINERS = {
     "arrow dictionary": lambda d: chunked(d.astype({"a": "category"})),
     "arrow-backed dictionary": lambda d: chunked(d.astype({"a": "category"})).to_pandas(types_mapper=pd.ArrowDtype),
     "lists": lambda d: d.to_dict("list"),
+    "records": lambda d: d.to_dict("records"),
     "series": dict,
     "arrays": lambda d: {name: column.to_numpy() for name, column in d.items()},
     "masked array": lambda d: dict(d) | {"xna": np.ma.array(d["xna"].fillna(0), mask=d["xna"].isna())},

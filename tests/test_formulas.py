@@ -54,6 +54,8 @@ def test_a_misspelt_column_is_underlined(ozone):
         ("y ~ max(0, x)", "pmax", "max(0, x)"),
         ("y ~ I(xna - mean(xna))", "na.rm = TRUE", "mean(xna)"),
         ("y ~ I(a == c('lo', 'hi'))", "%in%", "a == c('lo', 'hi')"),
+        ("y ~ I(flag == 'TRUE')", "without quotes", "flag == 'TRUE'"),
+        ("y ~ factor(flag, c('TRUE', 'FALSE'))", "without quotes", "factor(flag, c('TRUE', 'FALSE'))"),
         ("y ~ relevel(a, 'top')", "'hi', 'lo', 'mid'", "relevel(a, 'top')"),
         ("y ~ C(a, Wrong)", "contr.treatment", "C(a, Wrong)"),
         ("y ~ x + pi", "one value per row", "pi"),
@@ -89,6 +91,11 @@ def test_any_name_can_be_a_column(name, cars):
 
 def test_a_column_called_intercept_keeps_its_own_label(synthetic):
     assert list(rf.ols("y ~ Intercept", synthetic).params.index) == ["Intercept", "`Intercept`"]
+
+
+def test_pandas_not_is_never_read_as_a_formula_s_tilde(synthetic):
+    with pytest.raises(rf.FormulaError, match="'not' is written !"):
+        rf.ols("y ~ x", synthetic, subset="~flag")
 
 
 def test_labels(synthetic):

@@ -80,6 +80,8 @@ def as_frame(data: Any, snapshot: bool = False) -> Frame:
     """Wrap a user's table. With ``snapshot``, later changes to it do not show."""
     if isinstance(data, pd.Series):  # one row of a frame
         data = pd.DataFrame([data.to_dict()], index=[data.name or 0])
+    if isinstance(data, list) and data and isinstance(data[0], Mapping):  # rows, as a service receives them
+        data = pd.DataFrame(data)
     if isinstance(data, Mapping):
         return _from_mapping(data, snapshot)
     if isinstance(data, pd.DataFrame):

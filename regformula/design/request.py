@@ -13,7 +13,7 @@ from regformula.design.frame import Frame, as_frame, library
 from regformula.design.partitions import Partitions
 from regformula.design.rows import Roles
 from regformula.design.terms import Formula, read_formula
-from regformula.errors import DataError, check_choice
+from regformula.errors import DataError, FormulaError, check_choice
 from regformula.expression.parser import parse_expression
 from regformula.expression.tree import Node, column_node
 
@@ -67,6 +67,8 @@ def make_request(
 ) -> Request:
     """Check and snapshot what the user passed."""
     check_choice("missing", missing, ("drop", "raise"))
+    if not isinstance(formula, str):
+        raise FormulaError(f'the formula comes first, as text such as "y ~ x", not a {type(formula).__name__}.')
     source = as_source(data, snapshot=True)
     expanded = read_formula(formula, source.keys)
     if not isinstance(env, Mapping | None):
@@ -97,7 +99,7 @@ def per_row(source: Source, given: Any, what: str, name: str) -> tuple[Source, N
     if given is None:
         return source, None
     if isinstance(given, str):
-        return source, column_node(given) if given in source.names else parse_expression(given.removeprefix("~"))
+        return source, column_node(given) if given in source.names else parse_expression(given)
     return source.beside(name, given, what), column_node(name)
 
 
@@ -109,6 +111,8 @@ def _has_length(item: Any, count: int) -> bool:
 def _cluster_sets(cluster: Any) -> list[Any]:
     if cluster is None:
         return []
+    if isinstance(cluster, str):
+        return [cluster.removeprefix("~")]  # as sandwich and fixest write it
     if getattr(cluster, "ndim", 1) == 2:
         return list(cluster.T) if isinstance(cluster, np.ndarray) else [cluster[name] for name in cluster.columns]
     return list(cluster) if isinstance(cluster, list | tuple) and len(cluster) <= 3 else [cluster]

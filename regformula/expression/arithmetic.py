@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from regformula.expression.call import Call, fixed, numbers, scalar, whole, words
+from regformula.expression.call import Call, check_truth_spelling, fixed, numbers, scalar, whole, words
 from regformula.expression.text import check_spelling, check_words, fold
 from regformula.expression.value import Unsuitable, Value, from_array
 
@@ -85,6 +85,7 @@ def _comparable(left: Value, right: Value) -> tuple[Value, Value]:
     if not (left.categorical or right.categorical):
         return left, right
     for one, other in ((left, right), (right, left)):
+        check_truth_spelling(one, other.levels)
         if one.kind == "text" and one.origin and not other.per_row:
             if not other.categorical:
                 check_words(one.origin, one.levels)

@@ -10,7 +10,7 @@ import numpy as np
 from regformula.errors import DataError, listing
 from regformula.expression.text import check_words
 from regformula.expression.tree import Node
-from regformula.expression.value import Unsuitable, Value, merge_levels
+from regformula.expression.value import LOGICAL_LEVELS, Unsuitable, Value, merge_levels
 
 Merge = Callable[[Any, Any], Any]
 
@@ -142,6 +142,12 @@ def words(value: Value, name: str) -> list[str]:
     if value.per_row:
         raise Unsuitable(f'{name} must be fixed values, such as c("lo", "hi"), not a column.')
     return [level for level in value.labels() if level is not None]
+
+
+def check_truth_spelling(value: Value, sought: Sequence[str]) -> None:
+    """R turns a truth value into the text "TRUE", which here would match no row."""
+    if (value.kind == "logical" or value.levels == LOGICAL_LEVELS) and {"TRUE", "FALSE"} & set(sought):
+        raise Unsuitable("write TRUE and FALSE without quotes.")
 
 
 def fixed(data: Any, kind: str = "number") -> Value:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from regformula.errors import listing
-from regformula.expression.call import Call, constants, numbers, scalar, whole, words
+from regformula.expression.call import Call, check_truth_spelling, constants, numbers, scalar, whole, words
 from regformula.expression.statistics import limits
 from regformula.expression.text import check_spelling
 from regformula.expression.value import Contrast, Unsuitable, Value, from_codes
@@ -38,6 +38,7 @@ def factor(
             coded = coded.recoded([level for level in coded.levels if level in occurring])
     else:
         wanted = words(levels, "levels")
+        check_truth_spelling(x, wanted)
         if len(set(wanted)) < len(wanted):
             raise Unsuitable("a level is listed twice.")
         coded = replace(x.categories().recoded(wanted), kind="ordered" if x.kind == "ordered" else "factor")

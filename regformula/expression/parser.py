@@ -38,7 +38,7 @@ _HINTS = {
     "=": "A comparison is written ==, and a formula has ~ between its sides.",
     "$": "Name the column alone, and pass its frame as data.",
     "[": "Indexing is not supported: use subset= for rows, and backticks for a name with brackets.",
-    "~": "A formula has one ~; 'not' is written !.",
+    "~": "A formula has one ~, between its sides; 'not' is written !.",
     **dict.fromkeys("\"'`", "This quote is never closed."),
     **dict.fromkeys("“”‘’", "Use straight quotes."),
     **dict.fromkeys("−–—", "Use a plain hyphen for minus."),
@@ -63,7 +63,7 @@ def parse_expression(source: str) -> Node:
 def parse_formula(source: str) -> tuple[Node | None, Node]:
     """Parse ``left ~ right``, where the left side may be absent."""
     if not isinstance(source, str):
-        raise FormulaError(f'a formula is text such as "y ~ x", not a {type(source).__name__}. It comes before data.')
+        raise FormulaError(f'a formula is text such as "y ~ x", not a {type(source).__name__}.')
     parser = _Parser(source)
     left = None if parser.token.text == "~" else parser.expression()
     if parser.token.kind == "end":
@@ -177,4 +177,4 @@ class _Parser:
         self.expect(closer)
         if function == "Q" and [arg.kind for arg in args] == ["string"]:  # statsmodels' backticks
             return self.node("name", start, args[0].value, typed=f"Q({args[0].typed})")
-        return self.node("call", start, function, *args, joints=tuple(joints))
+        return self.node("call", start, function, *args, joints=tuple(joints), typed="[" * (closer == "]"))

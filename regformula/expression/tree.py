@@ -61,7 +61,8 @@ class Node:
             case "name":
                 return self.typed if literal == self.typed and literal else quote_name(self.value)
             case "call":
-                return f"{self.value}({', '.join(map(str.__add__, joints, args))})"
+                inside = ", ".join(map(str.__add__, joints, args))
+                return f"[{inside}]" if literal == "[" else f"{self.value}({inside})"
             case "unary":
                 return self.value + args[0]
             case "group":
