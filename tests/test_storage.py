@@ -1,0 +1,156 @@
+"""Saved models: the same answers after loading, no rows, no code, and no half-written files."""
+
+import copy
+import hashlib
+import json
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import regformula as rf
+
+RELEASED = Path(__file__).parent / "saved"
+FORMULAS = (Path(__file__).parent / "reference" / "formulas.txt").read_text(encoding="utf-8").splitlines()
+
+FITS = {
+    "weighted": lambda d: rf.ols("log(y) ~ a * poly(x, 2) + offset(u)", d, weights="1/w", subset="z > -3"),
+    "collinear": lambda d: rf.ols("y ~ x + twice + xna", d, cov_type="HC3"),
+    "clustered": lambda d: rf.ols("y ~ x + ns(z, 3)", d, cluster=["k", "g"]).fit(use_t=False),
+    "constants": lambda d: rf.ols("y ~ cut(x, at) + I(a %in% top)", d, env={"at": [-np.inf, 4, np.inf], "top": ["hi"]}),
+    "stepwise": lambda d: rf.step(rf.ols("y ~ x + z + u + xna + a", d), criterion="bic"),
+    "mars": lambda d: rf.mars("y ~ x + z + log(w) + a + flag", d, degree=2, weights="w"),
+    "mars by cv": lambda d: rf.mars("y ~ x + z + xna", d, prune="cv"),
+}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+def reloaded(fit, path, **options):
+    fit.save(path)
+    return rf.load(path, **options)
+
+
+@pytest.mark.parametrize("make", FITS.values(), ids=FITS)
+@pytest.mark.parametrize("through", ["file", "pickle", "deepcopy"])
+def test_a_copy_prints_and_predicts_the_same(make, through, synthetic, path):
+    fit = make(synthetic)
+    copies = {"file": lambda: reloaded(fit, path), "pickle": lambda: pickle.loads(pickle.dumps(fit))}
+    twin = copies.get(through, lambda: copy.deepcopy(fit))()
+    assert type(twin) is type(fit)
+    assert str(twin) == str(fit)
+    assert str(twin.equation()) == str(fit.equation())
+    pd.testing.assert_frame_equal(*(m.predict(synthetic, interval="prediction") for m in (twin, fit)), rtol=1e-13)
+    if through != "file":
+        pd.testing.assert_series_equal(twin.resid, fit.resid)
+
+
+def test_every_kind_of_formula_survives_saving(synthetic, path):
+    for formula in FORMULAS:
+        fit = rf.ols(formula, synthetic)
+        row = synthetic[fit.rows].iloc[[3]]
+        assert reloaded(fit, path).predict(row).iloc[0] == pytest.approx(fit.fittedvalues.iloc[3], rel=1e-12), formula
+
+
+def test_a_new_process_gives_the_same_summary(synthetic, path):
+    fit = FITS["weighted"](synthetic)
+    fit.save(path)
+    script = "import sys, regformula as rf; print(ascii(str(rf.load(sys.argv[1]))))"
+    printed = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, check=True)
+    assert printed.stdout.strip() == ascii(str(fit))
+
+
+@pytest.mark.parametrize("kind", ["ols", "step", "mars"])
+def test_files_of_format_1_still_open(kind, synthetic):
+    """These files were written by a release. Never write them again: a later format gets files of its own."""
+    fit, expected = rf.load(RELEASED / f"{kind}-1.json"), pd.read_csv(RELEASED / "predictions-1.csv")
+    predicted = fit.predict(synthetic.head(8), interval="prediction")
+    np.testing.assert_allclose(predicted, expected[expected["model"] == kind][["fit", "lower", "upper"]], rtol=1e-10)
+    assert fit.params.index[-1] in str(fit)
+
+
+def test_a_loaded_model_still_tests_and_saves(synthetic, path):
+    fit = rf.ols("y ~ x * z + a", synthetic)
+    twin = pickle.loads(pickle.dumps(reloaded(reloaded(fit, path), path)))
+    assert str(rf.anova(twin, type=2)) == str(rf.anova(fit, type=2))
+    assert twin.f_test("x = z").pvalue == pytest.approx(fit.f_test("x = z").pvalue)
+
+
+@pytest.mark.parametrize("ask", ["resid", "fittedvalues", "rows", "influence", "check", "predict", "design_matrix"])
+def test_a_loaded_model_says_why_it_has_no_rows(ask, cars, path):
+    with pytest.raises(rf.DataError, match="saved model holds no data"):
+        getattr(reloaded(rf.ols("dist ~ speed", cars), path), ask)()
+
+
+def test_the_file_holds_nothing_about_single_rows(path):
+    rng, sizes = np.random.default_rng(0), []
+    for n in (300, 30_000):
+        data = pd.DataFrame({"x": rng.normal(size=n), "y": rng.normal(size=n), "who": [f"p{i // 2}" for i in range(n)]})
+        chosen = {"subset": "!(who %in% gone)", "env": {"gone": ["p1", "p2"]}}
+        rf.ols("y ~ bs(x, 4)", data, weights=rng.uniform(1, 2, n), cluster="who:who", **chosen).save(path)
+        sizes.append(path.stat().st_size)
+        assert "p1" not in path.read_text()
+    assert sizes[1] < 1.1 * sizes[0]
+
+
+def test_own_functions_are_asked_for_by_name(cars, path):
+    fit = rf.ols("dist ~ log(speed)", cars, env={"log": np.cbrt})
+    with pytest.raises(rf.FormulaError, match=r"env=\{'log': log\}"):
+        reloaded(fit, path)
+    pd.testing.assert_series_equal(rf.load(path, env={"log": np.cbrt}).predict(cars), fit.predict(cars))
+
+
+def test_a_failed_save_keeps_the_old_file(cars, path, monkeypatch):
+    rf.ols("dist ~ speed", cars).save(path)
+    before = path.read_bytes()
+
+    def full_disk(descriptor):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        rf.ols("dist ~ 1", cars).save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def resealed(text, **changes):
+    document = json.loads(text)
+    document["model"] |= changes
+    document["checksum"] = hashlib.sha256(json.dumps(document["model"], separators=(",", ":")).encode()).hexdigest()
+    return json.dumps(document)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text[: len(text) // 2], "cut short"),
+        (lambda text: "", "cut short"),
+        (lambda text: "[" * 100_000, "not JSON"),
+        (lambda text: '{"coefficients": [1]}', "not a model"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "newer format version 2"),
+        (lambda text: text.replace("3.93", "4.93"), "edited"),
+        (lambda text: resealed(text, coefficients=[1.0]), "malformed"),
+        (lambda text: resealed(text, terms=[["__import__('os').getcwd()"]]), "malformed"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(spoil, cause, cars, path):
+    rf.ols("dist ~ speed", cars).save(path)
+    path.write_text(spoil(path.read_text()))
+    with pytest.raises(rf.DataError, match=f"model.json.*{cause}"):
+        rf.load(path)
+
+
+def test_a_reformatted_file_is_the_same_model(cars, path):
+    fit = rf.ols("dist ~ speed", cars)
+    fit.save(path)
+    path.write_text(json.dumps(json.loads(path.read_text()), indent=4), encoding="utf-8-sig", newline="\r\n")
+    assert str(rf.load(path)) == str(fit)
