@@ -116,7 +116,10 @@ class _RowLabel(Annotation):
             box = self._move(offset, renderer).padded(1)
             return box.count_overlaps(taken), box.count_contains(points) > 0 or not _within(box, frame), abs(offset[1])
 
-        self._move(min(_OFFSETS, key=faults), renderer)
+        offset = min(_OFFSETS, key=faults)
+        self._move(offset, renderer)
+        assert self.arrow_patch is not None
+        self.arrow_patch.set_visible(offset[1] != 0)  # right beside its point, a leader would read as a minus sign
         super().draw(renderer)
 
     def _move(self, offset: tuple[int, int], renderer: RendererBase) -> Bbox:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -15,7 +16,8 @@ from regformula.reporting.plots.predictors import Predictor
 from regformula.reporting.plots.sheet import SMALL, explain, literal, open_sheet
 from regformula.reporting.plots.slices import UNDETERMINED, Slices
 
-_COLOURS = "YlOrRd"  # light enough for black points to show on all of it
+# The darkest reds are left out, so that black points show everywhere.
+_COLOURS = ListedColormap(mpl.colormaps["YlOrRd"](np.linspace(0, 0.7, 256)))
 _STEPS = 60
 _MOST_CURVES = 8
 _MOST_WRITTEN = 8  # levels along each side of a grid whose cells show their numbers
@@ -111,8 +113,7 @@ def _cells(ax: Axes, found: Surface) -> None:
     ax.figure.colorbar(mesh, ax=ax, label=f"Fitted {found.response}")
     if found.x.levelled and found.y.levelled and max(heights.shape) <= _MOST_WRITTEN:
         for (row, column), height in np.ma.ndenumerate(heights):
-            colour = "white" if np.asarray(mesh.norm(height)) > 0.6 else "black"
-            ax.text(column, row, f"{height:.3g}", color=colour, fontsize=SMALL, ha="center", va="center")
+            ax.text(column, row, f"{height:.3g}", color="black", fontsize=SMALL, ha="center", va="center")
 
 
 def _edges(places: np.ndarray, levelled: bool) -> np.ndarray:
@@ -122,5 +123,5 @@ def _edges(places: np.ndarray, levelled: bool) -> np.ndarray:
 
 def _perspective(ax: Any, found: Surface) -> None:
     across, up = np.meshgrid(found.across, found.up)
-    ax.plot_surface(across, up, found.heights, rstride=1, cstride=1, cmap=mpl.colormaps[_COLOURS], antialiased=False)
+    ax.plot_surface(across, up, found.heights, rcount=30, ccount=30, cmap=_COLOURS, edgecolor="0.3", linewidth=0.2)
     ax.set_zlabel(f"Fitted {found.response}")
