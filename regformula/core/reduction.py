@@ -69,6 +69,7 @@ def _cholesky(matrix: np.ndarray) -> np.ndarray | None:
     """Return R from the cross-product, or None if the columns are too close to dependent for that to be exact."""
     if len(matrix) < max(_CHOLESKY_ROWS, matrix.shape[1]):
         return None
+    # NumPy and SciPy each have their own BLAS threads, and alternating between them is several times slower.
     product = blas.dsyrk(1.0, matrix, trans=1)
     squares = product.diagonal().copy()
     if not (squares.min() > 1e-250 and squares.max() < 1e250):

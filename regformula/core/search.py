@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import blas, lapack
 
 from regformula.core.reduction import triangle
 from regformula.core.solution import COLLINEAR, ROUNDING, Solution, norms, solve
@@ -30,17 +31,19 @@ def after_adding(
 ) -> list[Move]:
     """Return the move that adds each of ``terms``, runs of the columns of ``candidates``, to the fit of y on X."""
     rank = fit.rank
-    Q = np.linalg.qr(X[:, fit.kept])[0] if rank else X[:, :0]
-    both = np.column_stack([candidates, y])
-    along = Q.T @ both
-    rest = both - Q @ along
-    resid, rest = rest[:, -1], rest[:, :-1]
-    # The same test of collinearity as a full fit would make.
-    cancelled = norms(candidates) + fit.sizes @ np.abs(fit.root @ along[:, :-1])
+    # Rotate the model onto the first rows; the others then hold what it leaves. All of this stays in SciPy's BLAS,
+    # whose threads would compete with NumPy's.
+    rotated, cancelled = np.concatenate([candidates.T, y[None]]).T, norms(candidates)
+    if rank:
+        reflectors, blocks, _ = lapack.dgeqrt(min(rank, 32), X[:, fit.kept])
+        rotated = lapack.dgemqrt(reflectors, blocks, rotated, trans="T", overwrite_c=True)[0]
+        relations = blas.dtrsm(1.0, reflectors[:rank], rotated[:rank, :-1])
+        cancelled += np.einsum("i,ij", fit.sizes[fit.kept], np.abs(relations))  # as a full fit judges collinearity
+    resid, rest = rotated[rank:, -1], rotated[rank:, :-1]
     lengths = norms(rest)
     new = lengths > COLLINEAR * cancelled
     unit = rest / np.where(new, lengths, np.inf)
-    single = np.square(resid[:, None] - unit * (resid @ unit)).sum(axis=0)
+    single = np.square(resid[:, None] - unit * np.einsum("i,ij", resid, unit)).sum(axis=0)
     noise = (ROUNDING * np.linalg.norm(y)) ** 2
 
     moves = []
