@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy import sparse
+
+from regformula.core.reduction import group_sums
 
 FULL_LEVERAGE = 1 - 1e-10
 
@@ -32,8 +33,7 @@ class ClusterScores:
     @classmethod
     def of(cls, cells: np.ndarray, scores: np.ndarray) -> "ClusterScores":
         distinct, position = np.unique(cells, return_inverse=True)
-        membership = sparse.csc_array((np.ones(cells.size), position, np.arange(cells.size + 1)))
-        return cls(distinct, membership @ scores)
+        return cls(distinct, group_sums(scores, position, distinct.size))
 
     def __add__(self, other: "ClusterScores") -> "ClusterScores":
         return self.of(np.concatenate([self.cells, other.cells]), np.concatenate([self.sums, other.sums]))

@@ -8,6 +8,7 @@ reductions merge into one, which is how chunks and partitions are combined.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import blas, lapack
 
 # Cholesky of X'X is several times faster than Householder, but its error grows with the square of the condition
@@ -46,15 +47,19 @@ def reduce_rows(columns: np.ndarray, weights: np.ndarray | None, groups: np.ndar
     else:
         groups = groups.astype(np.intp)
         totals = np.bincount(groups, weights, count).astype(float)
-        divisor, means = np.where(totals > 0, totals, 1), np.empty((count, len(columns)))
-        for position, column in enumerate(columns):
-            mean = np.bincount(groups, column if weights is None else column * weights, count) / divisor
+        means = group_sums(columns.T, groups, count, weights) / np.where(totals > 0, totals, 1)[:, None]
+        for column, mean in zip(columns, np.ascontiguousarray(means.T), strict=True):
             column -= mean.take(groups)
-            means[:, position] = mean
     if weights is not None:
         columns *= np.sqrt(weights)
     within = _cholesky(columns.T)
     return Reduction(totals, means, triangle(columns.T) if within is None else within)
+
+
+def group_sums(rows: np.ndarray, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """Return the (weighted) sum of the rows in each of ``count`` groups."""
+    entries = np.ones(groups.size) if weights is None else weights
+    return sparse.csc_array((entries, groups, np.arange(groups.size + 1)), shape=(count, groups.size)) @ rows
 
 
 def triangle(matrix: np.ndarray) -> np.ndarray:

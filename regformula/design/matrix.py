@@ -10,7 +10,7 @@ import pandas as pd
 from regformula.design.recipe import Block, Coding, block_width, is_lone_factor
 from regformula.expression.tree import Node
 
-_CHUNK_CELLS = 2**18
+_CHUNK_CELLS = 2**19
 _MOST_CELLS = 2**25
 
 

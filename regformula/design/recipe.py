@@ -171,7 +171,7 @@ class Recipe:
     def labels(self) -> list[str]:
         return [label for block in self.blocks for label in block_labels(block)]
 
-    @property
+    @cached_property
     def predictors(self) -> list[str]:
         """The columns that a prediction reads."""
         names = (name for node in (*self.variables, *self.formula.offsets) for name in node.names)

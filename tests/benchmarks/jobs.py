@@ -7,6 +7,7 @@ work on a finished fit, a contender is a pair: what to prepare, and what to time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -66,11 +67,9 @@ def summary_job(data, formula, python_formula=None, slope="x0", convert=lambda d
         return str(fit.summary()) and fit.bse[slope]
 
     def pyfixest(d):
-        return (
-            pf.feols(python_formula, d, vcov={"CRV1": cluster} if cluster else cov_type or "iid")
-            .tidy()
-            .iloc[:, 1][slope]
-        )
+        ssc = pf.ssc(k_adj=False, G_adj=False) if cov_type else None  # it would scale HC3 as if it were HC1
+        fit = pf.feols(python_formula, d, vcov={"CRV1": cluster} if cluster else cov_type or "iid", ssc=ssc)
+        return fit.tidy()["Std. Error"][slope]
 
     vcov = f"~{cluster}" if cluster else f"'{cov_type or 'iid'}'"
     r = {"fixest": f"{{ m <- feols({formula}, d, vcov = {vcov}); capture.output(print(m)); se(m)[['{slope}']] }}"}
@@ -144,6 +143,7 @@ def mars_job(data, degree, formula="y ~ .", weights=None):
 
 OZONE = partial(rf.datasets.load, "ozone")
 WIDE, TEN = f"y ~ {terms(20)}", terms(10)
+CROSSED = "y ~ " + " + ".join(map("*".join, combinations([*terms(5).split(" + "), "a", "b"], 2)))  # fixest has no ^2
 SPLINES = "y ~ x0 + bs(x1, df = 6) + bs(x2, df = 6) + poly(x3, 3)"
 
 JOBS = {
@@ -169,10 +169,9 @@ JOBS = {
     "ols, splines, 3e5 rows": summary_job(
         partial(linear, 300_000, 4), SPLINES, SPLINES.replace("poly(x3, 3)", "x3 + I(x3**2) + I(x3**3)")
     ),
-    "ols, interactions, 2e5 x 66": summary_job(partial(linear, 200_000, 5, a=4, b=5), f"y ~ ({terms(5)} + a + b)**2"),
-    "ols, 1e4 x 1,000": summary_job(
-        partial(linear, 10**4, 1000), f"y ~ {terms(1000)}", skip=["statsmodels", "pyfixest"]
-    ),
+    "ols, interactions, 2e5 x 70": summary_job(partial(linear, 200_000, 5, a=4, b=5), CROSSED),
+    # So long a formula ends in a RecursionError in statsmodels.
+    "ols, 1e4 x 1,000": summary_job(partial(linear, 10**4, 1000), f"y ~ {terms(1000)}", skip=["statsmodels"]),
     "ols, HC3, 5e5 x 10": summary_job(partial(linear, 500_000, 10), f"y ~ {TEN}", cov_type="HC3"),
     "ols, 2,000 clusters, 5e5 x 10": summary_job(partial(linear, 500_000, 10, g=2000), f"y ~ {TEN}", cluster="g"),
     "anova type 2, 1e5 x 42": anova_job(2),
