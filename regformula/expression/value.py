@@ -67,15 +67,17 @@ class Value:
         if self.kind == "logical":
             codes = np.nan_to_num(self.data, nan=-1).astype(np.int8)
             return replace(self, data=codes, kind="factor", levels=LOGICAL_LEVELS)
-        codes, distinct = pd.factorize(self.data, sort=True)
+        codes, distinct = pd.factorize(self.data)
+        order = np.argsort(distinct)
         if self.kind == "date":
             distinct = pd.to_datetime(np.round(distinct * 864e5), unit="ms")
         labelled = Value(codes, "factor", tuple(map(label, distinct.tolist())), per_row=self.per_row)
-        return labelled.recoded(tuple(dict.fromkeys(labelled.levels)))  # 0.1 + 0.2 and 0.3 are one level
+        # Labels, not values, decide: 0.1 + 0.2 and 0.3 are one level.
+        return labelled.recoded(tuple(dict.fromkeys(map(labelled.levels.__getitem__, order))))
 
     def recoded(self, levels: Sequence[str]) -> "Value":
         """Return the same categories as codes into ``levels``; those not among them become missing."""
-        if tuple(levels) == self.levels:
+        if tuple(levels) == self.levels and self.data.itemsize <= 4:
             return self
         position = {level: code for code, level in enumerate(levels)}
         lookup: np.ndarray = np.array(
