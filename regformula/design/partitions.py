@@ -76,9 +76,13 @@ def fold_partitions(tables: Sequence[Any], compute: Callable[..., T], merge: Cal
         raise DataError("the fits are on Dask frames with different partitions. Fit them on one frame.")
     task, join = delayed(_Task(compute), name=None, pure=False), delayed(merge, pure=False)
     leaves = [task(*partitions) for partitions in zip(*(table.to_delayed() for table in tables), strict=True)]
-    keys = {leaf.key for leaf in leaves}
-    with (
-        progress("reading", len(leaves), "partitions") as advance,
-        callbacks.Callback(posttask=lambda key, *_: advance(key in keys)),
-    ):
-        return merge_all(leaves, join).compute()
+    keys, total = {leaf.key for leaf in leaves}, merge_all(leaves, join)
+    client = getattr(require("dask.base", "dask").get_scheduler(), "__self__", None)
+    with progress("reading", len(leaves), "partitions") as advance:
+        if client is None:
+            with callbacks.Callback(posttask=lambda key, *_: advance(key in keys)):
+                return total.compute()
+        *reading, result = client.compute([*leaves, total])  # a cluster reports through futures, not callbacks
+        for _ in require("distributed", "dask").as_completed(reading):
+            advance()
+        return result.result()
