@@ -102,6 +102,13 @@ def test_ols_never_holds_the_design_matrix(convert):
     assert peak < 0.5 * 22 * 8 * n
 
 
+def test_a_relation_that_holds_up_to_rounding_is_fitted_and_named(synthetic):
+    fit = rf.ols("y ~ x + third + z", synthetic.assign(third=(synthetic["x"] / 3).round(8)))
+    assert fit.params.notna().all()
+    assert "R would drop it: third." in str(fit)
+    assert "Nearly collinear" not in str(rf.ols("y ~ x + z", synthetic))
+
+
 def test_integer_weights_give_the_coefficients_of_repeated_rows(synthetic):
     repeated = synthetic.loc[synthetic.index.repeat(synthetic["k"])].sample(frac=1, random_state=0)
     np.testing.assert_allclose(rf.ols("y ~ x * a", synthetic, weights="k").params, rf.ols("y ~ x * a", repeated).params)

@@ -47,6 +47,7 @@ def test_a_copy_prints_and_predicts_the_same(make, through, synthetic, path):
     twin = copies.get(through, lambda: copy.deepcopy(fit))()
     assert type(twin) is type(fit)
     assert str(twin) == str(fit)
+    assert twin.export("python") == fit.export("python")
     assert str(twin.equation()) == str(fit.equation())
     pd.testing.assert_frame_equal(*(m.predict(synthetic, interval="prediction") for m in (twin, fit)), rtol=1e-13)
     if through != "file":

@@ -48,6 +48,10 @@ class Solution:
         about_mean = self.effects - self.constant * (self.constant @ self.effects)
         return float(about_mean @ about_mean) if self.centered_tss and self.rank > 1 else 0.0
 
+    def tolerances(self) -> np.ndarray:
+        """Return the share of each kept column's norm that the earlier columns leave of it."""
+        return 1 / np.abs(self.root[self.kept].diagonal() * self.sizes[self.kept])
+
     def determined(self, rows: np.ndarray, total_weight: float) -> np.ndarray:
         """Tell for each of some new ``rows`` (transposed) whether the data determine its mean."""
         typical = self.sizes / np.sqrt(total_weight)

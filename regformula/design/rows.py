@@ -1,28 +1,27 @@
-"""Evaluate a model's expressions on one frame, choose its usable rows, and hand them out in chunks."""
+"""Choose the rows of one frame that a model can use, and hand them out in chunks."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from regformula.design.bases import FUNCTIONS
-from regformula.design.frame import EVERY, Frame
+from regformula.design.frame import EVERY
 from regformula.design.matrix import Chunk, chunk_rows
+from regformula.design.reader import Reader, check_numeric
 from regformula.design.recipe import Variable
 from regformula.errors import DataError
-from regformula.expression.call import Memory, recode_known
+from regformula.expression.call import recode_known
 from regformula.expression.evaluate import Scope, evaluate
-from regformula.expression.text import check_spelling, check_words
+from regformula.expression.text import check_spelling
 from regformula.expression.tree import Node
-from regformula.expression.value import CATEGORICAL, Value
+from regformula.expression.value import Value
 from regformula.progress import progress
 
 _HELD_BYTES = 2**27  # evaluated columns kept for later passes; the rest are evaluated again, span by span
 _SPAN_CELLS = 2**22
-_KIND_NAMES = {"number": "numbers", "logical": "True and False", "date": "dates", "text": "text"}
 
 
 @dataclass(frozen=True)
@@ -56,55 +55,6 @@ class Fault(NamedTuple):
     example: str
 
 
-@dataclass(frozen=True)
-class Reader:
-    """Evaluates expressions on a frame. Columns named in ``expected`` are brought to the kind that the fit saw."""
-
-    frame: Frame
-    memory: Memory
-    env: Mapping[str, Any]
-    expected: Mapping[str, str]
-    inputs: dict[str, str] = field(default_factory=dict)  # filled as columns are read
-
-    def scope(self, rows: slice = EVERY) -> Scope:
-        seen: dict[str, Value] = {}
-
-        def read(name: str) -> Value:
-            if name in seen:
-                return seen[name]
-            value = _conform(self.frame.read(name, rows), self.expected.get(name))
-            self.inputs.setdefault(name, value.kind)
-            if value.categorical:  # slow to read, and small to keep
-                seen[name] = value
-            return value
-
-        columns = self.expected if self.memory.mode == "predict" else self.frame.names
-        return Scope(columns, read, FUNCTIONS, self.env, self.memory)
-
-    def numbers(self, node: Node, role: str) -> np.ndarray:
-        """Evaluate one expression that must give a number for each row, or one for all."""
-        value = evaluate(node, self.scope())
-        _check_numeric(node, value, role)
-        return np.broadcast_to(value.data.astype(float), len(self.frame.index))
-
-
-def _conform(value: Value, kind: str | None) -> Value:
-    if kind in (None, "missing", value.kind):
-        return value
-    if value.absent().all():
-        empty = np.full(len(value.data), -1 if kind in CATEGORICAL else np.nan)
-        return Value(empty, str(kind), origin=value.origin)
-    if kind in ("factor", "ordered") or (kind == "text" and value.categorical):
-        return replace(value.categories(), kind=str(kind))
-    if {kind, value.kind} == {"number", "logical"} and np.isin(value.data[~value.absent()], (0, 1)).all():
-        return replace(value, kind=str(kind))
-    example = value.labels()[~value.absent()][0]
-    raise DataError(
-        f"column {value.origin!r} has {_KIND_NAMES.get(value.kind, 'categories')} such as {example!r}, where the "
-        f"fit had {_KIND_NAMES[str(kind)]}. Convert it to match."
-    )
-
-
 class Rows:
     """The rows of one frame that a model can use, and why the others cannot be."""
 
@@ -123,37 +73,42 @@ class Rows:
             if subset.kind not in ("logical", "missing"):
                 raise DataError("subset must be True or False for each row, as in subset='x > 0' or a boolean array.")
             self._keep(subset.data == 1)
-        candidates, self.outside = self.mask, self.total - self.count
+        self.outside = self.total - self.count
+        suspects = self._drop_incomplete(scope)
+        self.incomplete = self.total - self.outside - self.count
+        if roles.weights is not None:
+            weights = self.held[roles.weights].data
+            self._keep(weights != 0)
+            suspects[roles.weights, "negative"] = weights < 0
+        self.clusters = [_cluster_labels(self._column(node, scope)) for node in roles.clusters]
+        for node, value in zip(roles.clusters, self.clusters, strict=True):
+            suspects[node, "unlabelled"] = value.absent()
 
-        suspects: dict[tuple[Node, str], np.ndarray] = {}
-        room = _HELD_BYTES
+        # A bad value matters only on a row that is still in use.
+        for (node, cause), bad in suspects.items():
+            if (found := np.flatnonzero(bad if self.mask is None else bad & self.mask)).size:
+                self.faults[node, cause] = Fault(found.size, self._describe(node, int(found[0])))
+
+    def _drop_incomplete(self, scope: Scope) -> dict[tuple[Node, str], np.ndarray]:
+        """Evaluate each expression once. Return the rows where one is unusable though its inputs are present."""
+        roles, candidates, room = self.roles, self.mask, _HELD_BYTES
         numeric = roles.numeric
-        wanted = {*numeric, *roles.variables}
+        wanted, suspects = {*numeric, *roles.variables}, {}
         for node in dict.fromkeys((*numeric, *roles.variables, *roles.removed)):
             value = self._column(node, scope)
             if node in numeric:
-                _check_numeric(node, value, numeric[node])
+                check_numeric(node, value, numeric[node])
             if not _all_finite(value):
                 incomplete = self._count_missing(node, value.absent(), scope, candidates)
                 self._keep(~incomplete)
                 if node in wanted:
-                    suspects |= _suspects(node, value, incomplete)
-            if node == roles.weights:
-                suspects[node, "negative"], weightless = value.data < 0, value.data == 0
+                    suspects.update({(node, why): bad for why, bad in _unusable(value, incomplete) if bad.any()})
             if node in wanted:
                 self.kinds[node] = Variable(node, value.kind, value.levels, value.contrast)
                 room -= value.data.nbytes
-                if room > 0 or value.kind not in ("number", "date", "matrix") or self._calls_own(node):
+                if room > 0 or not self._may_evaluate_again(node, value):
                     self.held[node] = value
-        self.incomplete = self.total - self.outside - self.count
-        if roles.weights is not None:
-            self._keep(~weightless)
-        self.clusters = [_cluster_labels(self._column(node, scope)) for node in roles.clusters]
-        for node, value in zip(roles.clusters, self.clusters, strict=True):
-            suspects[node, "unlabelled"] = value.absent()
-        for (node, cause), bad in suspects.items():
-            if (found := np.flatnonzero(bad if self.mask is None else bad & self.mask)).size:
-                self.faults[node, cause] = Fault(found.size, self._describe(node, int(found[0])))
+        return suspects
 
     @property
     def count(self) -> int:
@@ -175,8 +130,10 @@ class Rows:
             return Value(np.full(self.total, value.data[0]), value.kind)
         return value
 
-    def _calls_own(self, node: Node) -> bool:
-        return any(part.kind == "call" and callable(self.reader.env.get(part.value)) for part in node.walk())
+    def _may_evaluate_again(self, node: Node, value: Value) -> bool:
+        """Categories are slow to read and small to hold, and the user's function may need its whole column."""
+        own = any(part.kind == "call" and callable(self.reader.env.get(part.value)) for part in node.walk())
+        return value.kind in ("number", "date", "matrix") and not own and node != self.roles.weights
 
     def _count_missing(self, node: Node, absent: np.ndarray, scope: Scope, candidates: np.ndarray | None) -> np.ndarray:
         """Return the rows where a value is missing because an input is, or because the formula says NA."""
@@ -262,22 +219,7 @@ def _all_finite(value: Value) -> bool:
     return value.data.dtype.kind != "f" or bool(np.isfinite(value.data).all())
 
 
-def _suspects(node: Node, value: Value, incomplete: np.ndarray) -> dict[tuple[Node, str], np.ndarray]:
+def _unusable(value: Value, incomplete: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    yield "undefined", value.absent() & ~incomplete
     infinite = np.isinf(value.data)
-    return {
-        (node, "undefined"): value.absent() & ~incomplete,
-        (node, "infinite"): infinite.any(axis=1) if infinite.ndim == 2 else infinite,
-    }
-
-
-def _check_numeric(node: Node, value: Value, role: str) -> None:
-    if value.kind == "matrix":
-        raise node.error(f"the {role} must be a single column.")
-    if value.categorical and value.levels:
-        if value.kind == "text" and value.origin:
-            check_words(value.origin, value.levels, categories_allowed=False)
-        level = value.levels[0]
-        raise DataError(
-            f"the {role} {node.text} holds text or categories such as {level!r}, where numbers are needed. Convert it "
-            f"with pd.to_numeric, or mark one category with ({node.text} == {level!r})."
-        )
+    yield "infinite", infinite.any(axis=1) if infinite.ndim == 2 else infinite

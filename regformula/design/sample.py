@@ -12,9 +12,10 @@ import pandas as pd
 from regformula.design.frame import Frame
 from regformula.design.matrix import Chunk, chunk_rows
 from regformula.design.partitions import Partitions, fold_partitions, merge_all
+from regformula.design.reader import Reader
 from regformula.design.recipe import Recipe
 from regformula.design.request import Request
-from regformula.design.rows import Reader, Roles, Rows
+from regformula.design.rows import Roles, Rows
 from regformula.design.survey import RowCounts, check_counts, check_faults, settle, survey
 from regformula.errors import DataError
 from regformula.expression.call import Memory, Pending

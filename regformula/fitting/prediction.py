@@ -10,9 +10,10 @@ import pandas as pd
 from regformula.design.frame import Frame
 from regformula.design.matrix import Chunk
 from regformula.design.partitions import Partitions
+from regformula.design.reader import Reader
 from regformula.design.recipe import Recipe
 from regformula.design.request import as_source, per_row
-from regformula.design.rows import Reader, Roles, Rows
+from regformula.design.rows import Roles, Rows
 from regformula.design.sample import Sample
 from regformula.design.survey import check_faults
 from regformula.errors import DataError, counted, listing, suggestion, warn

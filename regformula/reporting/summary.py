@@ -8,6 +8,7 @@ from regformula.fitting.linear import LinearModel, Selection
 from regformula.table import WIDTH, Table, decimals, number, p_value, stars
 
 _LONGEST_FORMULA = 1000
+_R_TOLERANCE = 1e-7
 
 
 def coefficient_columns(model: LinearModel, alpha: float) -> dict[str, np.ndarray]:
@@ -85,6 +86,12 @@ def _fit_notes(model: LinearModel) -> list[str]:
     notes, solution = [], model.solution
     if lost := [label for label, kept in zip(model.recipe.labels, solution.kept, strict=True) if not kept]:
         notes.append(f"Not estimated, being empty or collinear with earlier columns: {listing(lost, 20)}.")
+    estimated = np.array(model.recipe.labels, object)[solution.kept]
+    if (close := estimated[solution.tolerances() < _R_TOLERANCE]).size:
+        notes.append(
+            f"Nearly collinear with earlier columns, so that R would drop it: {listing(close)}. "
+            "If only rounding in the data sets it apart, remove it; if it is a power or a time, centre it."
+        )
     if not model.df_resid:
         notes.append(
             f"With {counted(model.nobs, 'row')} for {counted(solution.kept.size, 'coefficient')} the fit passes "
