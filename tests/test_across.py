@@ -72,6 +72,28 @@ def test_a_bad_hypothesis_is_explained(hypothesis, message, synthetic):
         rf.ols("y ~ x + twice + z + a", synthetic).f_test(hypothesis)
 
 
+def test_a_labelled_hypothesis_is_read_by_its_labels(mtcars):
+    fit = rf.ols("mpg ~ wt + hp", mtcars)
+    expected, row = fit.f_test("wt = -4").fvalue, pd.Series({"hp": 0, "wt": 1})
+    for given in ({"wt": -4}, (row, -4), (row.to_frame().T, [-4])):
+        assert fit.f_test(given).fvalue == pytest.approx(expected)
+    assert fit.f_test(row).fvalue == pytest.approx(fit.tvalues["wt"] ** 2)
+
+
+@pytest.mark.parametrize("formula", ["mpg ~ factor(cyl)", "mpg ~ factor(cyl) + I(wt - mean_wt)"])
+def test_clusters_that_leave_no_variance_give_no_test(formula, mtcars):
+    data = mtcars.assign(mean_wt=mtcars.groupby("cyl")["wt"].transform("mean"))
+    fit = rf.ols(formula, data, cluster="cyl")
+    assert fit.pvalues.iloc[:3].isna().all()
+    assert np.isnan(rf.anova(fit)["F"]["factor(cyl)"])
+    assert "not positive definite" in str(fit)
+
+
+def test_a_larger_fit_can_be_the_scope(ozone):
+    start = rf.ols("O3 ~ 1", ozone)
+    assert rf.step(start, scope=rf.ols("O3 ~ .", ozone)).formula == rf.step(start, scope="O3 ~ .").formula
+
+
 def test_every_label_can_be_tested(synthetic):
     fit = rf.ols("y ~ x * a + poly(z, 2) + cut(u, 2) + `my var` + I(k == 1) + (w > 1) + Intercept", synthetic)
     np.testing.assert_allclose(fit.t_test([f"{label} = 1e-300" for label in fit.params.index])["t"], fit.tvalues)

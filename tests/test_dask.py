@@ -45,6 +45,12 @@ def test_fit_and_lazy_rows_equal_those_in_memory(formula, options, data):
     pd.testing.assert_frame_equal(lazy.compute(), expected.predict(data, interval="prediction"), rtol=1e-9)
 
 
+def test_numeric_categories_that_no_partition_has_in_full_keep_their_order(data):
+    data = data.sort_values("cyl").reset_index(drop=True)
+    frame, formula = dd.from_pandas(data, 6).astype({"cyl": "category"}), "y ~ cyl + as.numeric(cyl):x + ordered(cyl):z"
+    assert str(rf.ols(formula, frame)) == str(rf.ols(formula, data.astype({"cyl": "category"})))
+
+
 def analyses(table):
     full = rf.ols("y ~ a * x + z + xna", table)
     small = rf.ols("y ~ a + x", table, subset=full.rows)

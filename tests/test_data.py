@@ -141,8 +141,10 @@ def test_changing_the_inputs_afterwards_changes_nothing(container, cars):
 
 
 def test_a_series_is_never_paired_with_the_wrong_rows(cars):
-    with pytest.raises(rf.DataError, match="index differs"):
-        rf.ols("dist ~ speed", cars.sample(frac=1, random_state=0), weights=cars["speed"])
+    shuffled = cars.sample(frac=1, random_state=0)
+    for data in (shuffled, dict(shuffled)):
+        with pytest.raises(rf.DataError, match="index differs"):
+            rf.ols("dist ~ speed", data, weights=cars["speed"])
 
 
 def test_env_gives_values_columns_and_functions(cars):
@@ -309,3 +311,49 @@ def test_the_subset_that_an_undefined_value_suggests_works(term, synthetic):
         rf.ols(f"y ~ {term}", synthetic)
     count, subset = int(str(caught.value).split(" on ")[1].split()[0]), str(caught.value).split("subset=")[1][1:-2]
     assert rf.ols(f"y ~ {term}", synthetic, subset=subset).nobs == 96 - count
+
+
+def test_factor_drops_unused_levels_before_counting_positions(mtcars):
+    data = mtcars.assign(c=pd.Categorical(mtcars["cyl"], [4, 5, 6, 8]))
+    for term in ("as.numeric(factor({}))", "as.numeric(droplevels({}))", "relevel(factor({}), ref = 2)"):
+        np.testing.assert_allclose(*(rf.ols("mpg ~ " + term.format(name), data).params for name in ("c", "cyl")))
+
+
+def test_a_function_that_borrows_from_other_rows_only_here_and_there_is_found(synthetic):
+    data = synthetic.assign(x=synthetic["x"].mask(synthetic.index == 50))
+    fit = rf.ols("y ~ fill(x)", data, env={"fill": lambda x: np.where(np.isnan(x), np.nanmean(x), x)})
+    with pytest.raises(rf.FormulaError, match="depends on the other rows"):
+        fit.predict(data)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]"])
+def test_single_precision_is_judged_by_its_own_digits(dtype, mtcars):
+    data = mtcars.assign(total=mtcars["wt"] + mtcars["drat"], dose=mtcars["gear"] / 10)
+    single, formula = data.astype(dtype), "mpg ~ wt + drat + total + qsec + factor(dose) + cut(wt, c(0, 3.44, 9))"
+    fit, expected = (rf.ols(formula, table, subset="drat <= 3.92") for table in (single, data))
+    assert fit.nobs == expected.nobs
+    pd.testing.assert_series_equal(fit.params, expected.params, rtol=1e-4)
+    np.testing.assert_allclose(fit.predict(single), fit.predict(data), rtol=1e-5, equal_nan=False)
+    assert rf.drop1(fit)["df"][1:].tolist() == rf.drop1(expected)["df"][1:].tolist()
+    assert rf.mars("mpg ~ wt", single).formula == rf.mars("mpg ~ wt", data).formula
+
+
+def test_operators_between_clusters_are_never_arithmetic(mtcars):
+    def errors(cluster):
+        return rf.ols("mpg ~ wt", mtcars, cluster=cluster).bse.tolist()
+
+    crossed = errors(mtcars["cyl"] * 10 + mtcars["gear"])
+    assert errors("cyl^gear") == pytest.approx(crossed) and errors("~ cyl:gear") == pytest.approx(crossed)
+    assert errors("(cyl + gear)") == errors(["cyl", "gear"]) == errors(to_polars(mtcars).select("cyl", "gear"))
+    with pytest.raises(rf.FormulaError, match="two ways"):
+        errors("cyl*gear")
+
+
+def test_a_stored_index_is_no_predictor(cars):
+    with pytest.raises(rf.DataError, match="stores a frame's index"):
+        rf.ols("dist ~ .", pa.Table.from_pandas(pd.concat([cars, cars])))
+
+
+def test_env_may_hold_unrelated_tables(cars):
+    table = to_polars(cars)
+    assert rf.ols("dist ~ speed", cars, env={"table": table, "lazy": table.lazy(), "cars": cars}).nobs == 50

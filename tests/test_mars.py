@@ -72,10 +72,10 @@ def test_linear_interactions_and_max_terms_are_obeyed(bent):
         }
 
     assert len(pairs()) > 1
-    assert pairs(interactions=["x:z"]) == pairs(interactions=[("z", "x")]) == {frozenset("xz")}
+    assert pairs(interactions=pd.Index(["x:z", "z:x"])) == pairs(interactions=[("z", "x")]) == {frozenset("xz")}
     assert all("lambda" in pair for pair in pairs(interactions="lambda"))
     assert not pairs(interactions=[])
-    straight = rf.mars("y ~ .", data, linear="x", max_terms=4, prune="none")
+    straight = rf.mars("y ~ .", data, linear="x", max_terms=np.int64(4), prune="none")
     assert "x" in straight.terms and "x" not in straight.knots and len(straight.params) <= 4
 
 

@@ -183,3 +183,16 @@ def test_small_noise_on_a_large_response_is_not_a_perfect_fit():
     noise = np.random.default_rng(4).normal(0, 1e-3, 7)
     fit = rf.ols("y ~ x", {"y": 1.7e9 + X + noise, "x": X})
     assert fit.sigma == pytest.approx(rf.ols("y ~ x", {"y": noise, "x": X}).sigma, rel=1e-2)
+
+
+@pytest.mark.parametrize("n", [1000, 5000, 300_000])
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + factor(g)"])
+def test_long_sums_do_not_hide_a_constant_or_a_perfect_fit(n, weights, formula):
+    rng = np.random.default_rng(5)
+    data = {"g": rng.integers(0, 10, n), "x": rng.normal(3, size=n).round(1), "w": rng.uniform(0.5, 2, n)}
+    constant = rf.ols(formula, data | {"y": 0.7}, weights=weights)
+    assert "response is constant" in str(constant)
+    assert not constant.params.iloc[1:].any()
+    exact = 0.7 + 0.3 * data["x"] + 0.1 * data["g"] * ("g" in formula)
+    assert "fit is perfect" in str(rf.ols(formula, data | {"y": exact}, weights=weights))

@@ -20,6 +20,7 @@ Terms = str | Sequence[str]
 def read_terms(fit: OLSResult, given: Terms, argument: str) -> Formula:
     """Read a formula or a list of labels. The dot is the fit's terms, or with a response the data's columns."""
     request = fit._data(argument).request
+    given = getattr(given, "terms", given)  # another fit stands for its terms
     if isinstance(given, str):
         text = given if "~" in given else f"~ {given}"
     else:
@@ -103,4 +104,4 @@ class Scope:
 
     def after_adding(self, base: list[Block], solution: Solution, added: list[Block]) -> list[Move]:
         space = self.space = self.space.covering(self.sample, added)
-        return after_adding(solution, space.take(base), space.y, space.ones, space.take(added), block_columns(added))
+        return after_adding(solution, space.take(base), space.take(added), space.y, space.ones, block_columns(added))

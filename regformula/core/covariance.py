@@ -12,6 +12,7 @@ import numpy as np
 from regformula.core.reduction import group_sums
 
 FULL_LEVERAGE = 1 - 1e-10
+NEGLIGIBLE = 1e-12  # a variance this small beside the largest is rounding
 
 
 def heteroskedastic_middle(Q: np.ndarray, resid: np.ndarray, power: int) -> np.ndarray:
@@ -57,7 +58,7 @@ def wald(distance: np.ndarray, directions: np.ndarray, middle: np.ndarray | floa
     if not distance.size or np.isnan(middle).any():
         return np.nan if distance.size else 0.0
     variances, axes = np.linalg.eigh(directions.T @ middle @ directions)
-    if variances[0] <= 1e-12 * np.abs(middle).max():
+    if variances[0] <= NEGLIGIBLE * np.abs(middle).max():
         return np.nan
     return float(np.sum((distance @ axes) ** 2 / variances))
 

@@ -42,18 +42,34 @@ def reduce_rows(columns: np.ndarray, weights: np.ndarray | None, groups: np.ndar
     """Reduce ``columns`` (transposed, and overwritten), whose rows belong to ``count`` groups."""
     if groups is None:
         totals = np.array([columns.shape[1] if weights is None else weights.sum()], float)
-        means = (columns.sum(axis=1) if weights is None else np.einsum("ij,j", columns, weights))[None] / totals
-        columns -= means.T
     else:
         groups = groups.astype(np.intp)
         totals = np.bincount(groups, weights, count).astype(float)
-        means = group_sums(columns.T, groups, count, weights) / np.where(totals > 0, totals, 1)[:, None]
-        for column, mean in zip(columns, np.ascontiguousarray(means.T), strict=True):
-            column -= mean.take(groups)
-    if weights is not None:
-        columns *= np.sqrt(weights)
-    within = _cholesky(columns.T)
-    return Reduction(totals, means, triangle(columns.T) if within is None else within)
+
+    def weighted() -> np.ndarray:
+        return (columns if weights is None else columns * np.sqrt(weights)).T
+
+    means = _centre(columns, weights, groups, totals)
+    within = _cholesky(weighted())
+    if within is None or (within.diagonal() < 1e-8 * np.sqrt(totals.sum()) * np.abs(means).max(axis=0)).any():
+        # Near an exact relation, even the rounding of a long sum would pass for a residual. Centre a second time.
+        means += _centre(columns, weights, groups, totals)
+        within = triangle(weighted())
+    return Reduction(totals, means, within)
+
+
+def _centre(
+    columns: np.ndarray, weights: np.ndarray | None, groups: np.ndarray | None, totals: np.ndarray
+) -> np.ndarray:
+    """Subtract each group's means in place, and return them."""
+    if groups is None:
+        means = (columns.sum(axis=1) if weights is None else np.einsum("ij,j", columns, weights))[None] / totals
+        columns -= means.T
+        return means
+    means = group_sums(columns.T, groups, totals.size, weights) / np.where(totals > 0, totals, 1)[:, None]
+    for column, mean in zip(columns, np.ascontiguousarray(means.T), strict=True):
+        column -= mean.take(groups)
+    return means
 
 
 def group_sums(rows: np.ndarray, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:

@@ -8,6 +8,7 @@ from scipy.linalg import blas, lapack
 from regformula.core.reduction import triangle
 from regformula.core.solution import COLLINEAR, ROUNDING, Solution, norms, solve
 
+Columns = tuple[np.ndarray, np.ndarray]  # a matrix, and each column's slack in the test of collinearity
 Move = tuple[int, float]  # the degrees of freedom that a move is worth, and the residual sum of squares after it
 
 
@@ -27,13 +28,14 @@ def after_dropping(fit: Solution, terms: Sequence[range]) -> list[Move]:
 
 
 def after_adding(
-    fit: Solution, X: np.ndarray, y: np.ndarray, ones: np.ndarray, candidates: np.ndarray, terms: Sequence[range]
+    fit: Solution, model: Columns, candidates: Columns, y: np.ndarray, ones: np.ndarray, terms: Sequence[range]
 ) -> list[Move]:
-    """Return the move that adds each of ``terms``, runs of the columns of ``candidates``, to the fit of y on X."""
+    """Return the move that adds each of ``terms``, runs of the ``candidates``, to the fit of y on ``model``."""
+    (X, slack), (extra, extra_slack) = model, candidates
     rank = fit.rank
     # Rotate the model onto the first rows; the others then hold what it leaves. All of this stays in SciPy's BLAS,
     # whose threads would compete with NumPy's.
-    rotated, cancelled = np.concatenate([candidates.T, y[None]]).T, norms(candidates)
+    rotated, cancelled = np.concatenate([extra.T, y[None]]).T, norms(extra) * extra_slack
     if rank:
         reflectors, blocks, _ = lapack.dgeqrt(min(rank, 32), X[:, fit.kept])
         rotated = lapack.dgemqrt(reflectors, blocks, rotated, trans="T", overwrite_c=True)[0]
@@ -56,7 +58,7 @@ def after_adding(
             if len(R) > df and np.abs(R.diagonal()[:df]).min() > 1e-7:
                 ssr = float(R[df, df] ** 2)
             else:  # some of the term is spanned already, so let a full fit decide how much
-                larger = solve(np.hstack([X, candidates[:, columns]]), y, ones)
+                larger = solve(np.hstack([X, extra[:, columns]]), y, ones, np.append(slack, extra_slack[columns]))
                 df, ssr = larger.rank - rank, larger.ssr
         moves.append((df, fit.ssr if not df else ssr if ssr > noise else 0.0))
     return moves

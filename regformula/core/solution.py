@@ -13,7 +13,10 @@ from regformula.core.reduction import triangle
 # A column is collinear when what the earlier ones leave of it is this small beside the sizes of the terms that
 # cancelled. Unlike a ratio to the column's own norm, this finds end - start among timestamps and keeps x^10.
 COLLINEAR = 5e-12
+SINGLE_PRECISION = float(np.finfo(np.float32).eps) / 2 / COLLINEAR
 ROUNDING = 4 * float(np.finfo(float).eps)
+_ACCUMULATED = 1e-13  # what factoring many rows may add, as a share of the response's spread
+_R_TOLERANCE = 1e-7
 
 
 def norms(matrix: np.ndarray, axis: int = 0) -> np.ndarray:
@@ -28,9 +31,10 @@ class Solution:
 
     coefficients: np.ndarray  # zero for a collinear column
     kept: np.ndarray  # False for a collinear column
+    doubtful: np.ndarray  # True for a column that is kept, but that R's looser test would drop
     root: np.ndarray  # columns by rank: R⁻¹, with a row of zeros for each collinear column
     aliases: np.ndarray  # columns by collinear columns: each as a combination of those kept
-    sizes: np.ndarray  # the norm of each column
+    sizes: np.ndarray  # the norm of each column, times its slack
     effects: np.ndarray
     constant: np.ndarray | None  # Q'1 at unit length, if the columns span a constant
     ssr: float
@@ -47,10 +51,6 @@ class Solution:
             return float(self.effects @ self.effects)
         about_mean = self.effects - self.constant * (self.constant @ self.effects)
         return float(about_mean @ about_mean) if self.centered_tss and self.rank > 1 else 0.0
-
-    def tolerances(self) -> np.ndarray:
-        """Return the share of each kept column's norm that the earlier columns leave of it."""
-        return 1 / np.abs(self.root[self.kept].diagonal() * self.sizes[self.kept])
 
     def determined(self, rows: np.ndarray, total_weight: float) -> np.ndarray:
         """Tell for each of some new ``rows`` (transposed) whether the data determine its mean."""
@@ -77,14 +77,20 @@ class Solution:
         return np.linalg.qr(directions)[0]
 
 
-def solve(X: np.ndarray, y: np.ndarray, ones: np.ndarray) -> Solution:
-    """Fit ``y`` on ``X``. The three may be the data themselves, or any rows with the same cross-products."""
-    width, sizes = X.shape[1], norms(X)
+def solve(X: np.ndarray, y: np.ndarray, ones: np.ndarray, slack: np.ndarray) -> Solution:
+    """Fit ``y`` on ``X``. The three may be the data themselves, or any rows with the same cross-products.
+
+    ``slack`` is 1 for each column, or ``SINGLE_PRECISION`` for one that was stored with fewer digits.
+    """
+    width, lengths = X.shape[1], norms(X)
+    sizes = lengths * slack
     R = triangle(np.concatenate([X.T, y[None], ones[None]]).T)
     kept = _independent(R[:, :width] / np.where(sizes > 0, sizes, 1))
     rank = int(kept.sum())
     if rank < width:
         R = triangle(R[:, [*np.flatnonzero(kept), width, width + 1, *np.flatnonzero(~kept)]])
+    doubtful = kept.copy()
+    doubtful[kept] = np.abs(R.diagonal()[:rank]) < _R_TOLERANCE * lengths[kept]
 
     # Regress the response, the constant and each collinear column on those kept.
     root, fits = np.zeros((width, rank)), np.zeros((width, R.shape[1] - rank))
@@ -92,18 +98,18 @@ def solve(X: np.ndarray, y: np.ndarray, ones: np.ndarray) -> Solution:
         root[kept] = lapack.dtrtri(R[:rank, :rank])[0]
         fits[kept] = lapack.dtrtrs(R[:rank, :rank], R[:rank, rank:])[0]
     left = norms(R[rank:, rank : rank + 2])
-    cancelled = norms(R[:, rank:]) + sizes @ np.abs(fits)
-    perfect, spans_constant = left[0] <= ROUNDING * cancelled[0], left[1] <= COLLINEAR * cancelled[1]
+    cancelled = np.concatenate([norms(R[:, rank : rank + 2]), sizes[~kept]]) + sizes @ np.abs(fits)
+    spread = float(linalg.norm(y - ones * (ones @ y / (ones @ ones))))
+    noise = ROUNDING * cancelled[0] + _ACCUMULATED * spread
+    varies, spans_constant = spread > 2 * ROUNDING * linalg.norm(y), left[1] <= COLLINEAR * cancelled[1]
+    perfect = left[0] <= noise or (spans_constant and not varies)
     if perfect or rank < width:  # in an exact relation, a coefficient within rounding of zero is zero
-        tolerance = np.concatenate([[ROUNDING * perfect, 0], np.full(width - rank, COLLINEAR / 100)])
-        fits[np.abs(fits) <= np.outer(norms(root, axis=1), tolerance * cancelled)] = 0
+        tolerance = np.concatenate([[noise * perfect, 0], COLLINEAR * cancelled[2:]])
+        fits[np.abs(fits) <= np.outer(norms(root, axis=1), tolerance)] = 0
 
-    deviations = y - ones * (ones @ y / (ones @ ones))
-    varies = linalg.norm(deviations) > 2 * ROUNDING * linalg.norm(y)
     constant = R[:rank, rank + 1] / np.linalg.norm(R[:rank, rank + 1]) if spans_constant else None
-    ssr = 0.0 if perfect else float(left[0] ** 2)
-    tss = float(deviations @ deviations) if varies else 0.0
-    return Solution(fits[:, 0], kept, root, fits[:, 2:], sizes, R[:rank, rank].copy(), constant, ssr, tss)
+    ssr, tss = 0.0 if perfect else float(left[0] ** 2), spread**2 if varies else 0.0
+    return Solution(fits[:, 0], kept, doubtful, root, fits[:, 2:], sizes, R[:rank, rank].copy(), constant, ssr, tss)
 
 
 def _independent(R: np.ndarray) -> np.ndarray:

@@ -48,15 +48,15 @@ class Frame:
                     value = from_array(column)
         except DataError as error:
             raise DataError(f"column {name!r} cannot be used: {error}") from None
-        return Value(value.data, value.kind, value.levels, origin=name)
+        return Value(value.data, value.kind, value.levels, origin=name, numbered=value.numbered)
 
     def beside(self, name: str, values: Any, what: str) -> "Frame":
         """Return the frame with one more value per row, under ``name``."""
         column = _per_row(values, what)
         if len(column) != len(self.index):
             raise DataError(f"{what} has {len(column):,} values, but the data have {len(self.index):,} rows.")
-        labelled = isinstance(values, pd.Series) and isinstance(self.table, pd.DataFrame)
-        if labelled and not values.index.equals(self.index):
+        parts = self.table.values() if isinstance(self.table, dict) else [self.table]
+        if isinstance(values, pd.Series) and "pandas" in map(library, parts) and not values.index.equals(self.index):
             raise DataError(
                 f"{what} is a Series whose index differs from the data's. Match it by label with "
                 ".reindex(data.index), or by position with .to_numpy()."

@@ -57,8 +57,7 @@ class Request:
                 labels = np.asarray(kept)[np.maximum(np.cumsum(used) - 1, 0)]
             source, node = per_row(source, labels, "cluster", f"(cluster {number + 1})")
             assert node is not None
-            summed = node.kind == "chain" and set(node.joints) == {"+"}
-            nodes += map(_crossed, node.args if summed else [node])
+            nodes += _cluster_terms(node)
         return replace(self, source=source, clusters=tuple(nodes))
 
 
@@ -104,8 +103,9 @@ def per_row(source: Source, given: Any, what: str, name: str) -> tuple[Source, N
 
 
 def _has_length(item: Any, count: int) -> bool:
-    vector = isinstance(item, list | tuple | range) or getattr(item, "ndim", 0) == 1 or library(item) == "polars"
-    return vector and len(item) == count
+    if isinstance(item, list | tuple | range):
+        return len(item) == count
+    return library(item) in ("numpy", "pandas", "polars") and getattr(item, "shape", None) == (count,)
 
 
 def _cluster_sets(cluster: Any) -> list[Any]:
@@ -113,13 +113,23 @@ def _cluster_sets(cluster: Any) -> list[Any]:
         return []
     if isinstance(cluster, str):
         return [cluster.removeprefix("~")]  # as sandwich and fixest write it
-    if getattr(cluster, "ndim", 1) == 2:
-        return list(cluster.T) if isinstance(cluster, np.ndarray) else [cluster[name] for name in cluster.columns]
+    if isinstance(cluster, pd.MultiIndex):
+        raise DataError("cluster is a MultiIndex. Pass one level (get_level_values), or to_frame() to cluster on each.")
+    if hasattr(cluster, "columns"):
+        return [cluster[name] for name in getattr(cluster, "column_names", cluster.columns)]
+    if isinstance(cluster, np.ndarray) and cluster.ndim == 2:
+        return list(cluster.T)
     return list(cluster) if isinstance(cluster, list | tuple) and len(cluster) <= 3 else [cluster]
 
 
-def _crossed(node: Node) -> Node:
-    """Read ``a:b`` as one cluster for each combination."""
-    if node.kind == "chain" and node.joints[0] == ":":
-        return replace(node, kind="call", value="interaction", joints=("",) * len(node.args))
-    return node
+def _cluster_terms(node: Node) -> list[Node]:
+    """Read ``a + b`` as two sets of clusters, and ``a:b`` or fixest's ``a^b`` as one for each combination."""
+    operators = set(node.joints) if node.kind == "chain" else set()
+    if node.kind == "group" or operators == {"+"}:
+        return [term for arg in node.args for term in _cluster_terms(arg)]
+    if operators & {":", "^"}:
+        parts = tuple(term for arg in node.args for term in _cluster_terms(arg))
+        return [replace(node, kind="call", value="interaction", args=parts, joints=("",) * len(parts))]
+    if operators & {"-", "*", "/", "**"}:
+        raise node.error("write a + b to cluster two ways, a:b for each combination, or I(...) for arithmetic.")
+    return [node]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -63,7 +63,7 @@ class Rows:
         self.total = len(reader.frame.index)
         self.mask: np.ndarray | None = None  # None: every row
         self.held: dict[Node, Value] = {}
-        self.kinds: dict[Node, Variable] = {}
+        self.kinds: dict[Node, Value] = {}  # each value without its rows
         self.missing: Counter[str] = Counter()
         self.faults: dict[tuple[Node, str], Fault] = {}
         scope = reader.scope()
@@ -104,7 +104,7 @@ class Rows:
                 if node in wanted:
                     suspects.update({(node, why): bad for why, bad in _unusable(value, incomplete) if bad.any()})
             if node in wanted:
-                self.kinds[node] = Variable(node, value.kind, value.levels, value.contrast)
+                self.kinds[node] = replace(value, data=np.empty(0, value.data.dtype))
                 room -= value.data.nbytes
                 if room > 0 or not self._may_evaluate_again(node, value):
                     self.held[node] = value

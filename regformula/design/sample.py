@@ -20,6 +20,7 @@ from regformula.design.survey import RowCounts, check_counts, check_faults, sett
 from regformula.errors import DataError
 from regformula.expression.call import Memory, Pending
 from regformula.expression.evaluate import evaluate
+from regformula.expression.tree import Node
 from regformula.progress import progress
 
 T = TypeVar("T")
@@ -53,6 +54,7 @@ class Sample:
     recipe: Recipe
     counts: RowCounts
     clusters: list[tuple[str, ...]]  # the labels that occur in each set of clusters
+    coarse: set[Node]  # the variables that were stored in single precision
     plan: Plan
     rows: Rows | None
 
@@ -120,7 +122,8 @@ def draw(request: Request, single_levels: bool = False) -> Sample:
         for node in roles.variables
     }
     recipe = Recipe(request.formula, variables, found.inputs, plan.memory.learnt, request.weights, request.env)
-    return Sample(request, recipe, found.counts, found.clusters, replace(plan, expected=found.inputs), rows)
+    coarse = {node for node, value in found.kinds.items() if value.coarse}
+    return Sample(request, recipe, found.counts, found.clusters, coarse, replace(plan, expected=found.inputs), rows)
 
 
 def _learn_partitions(source: Partitions, roles: Roles, env: Any) -> Plan:
@@ -129,6 +132,8 @@ def _learn_partitions(source: Partitions, roles: Roles, env: Any) -> Plan:
     plan = Plan(roles, Memory(mode="partition"), env, {})
     while _pending(plan, empty):
         shares = fold_partitions([source.select(plan.names)], partial(_pending, plan), _merge_pending)
+        if not shares:  # the frame's declared types promised something that its rows do not need
+            break
         learnt = plan.memory.learnt | {key: share for key, (share, _) in shares.items()}
         plan = replace(plan, memory=Memory(learnt, "partition"))
     return plan

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from regformula.design.rows import Fault, Rows
 from regformula.errors import DataError, counted, listing
 from regformula.expression.text import check_spelling, check_words
 from regformula.expression.tree import Node
-from regformula.expression.value import CATEGORICAL, LOGICAL_LEVELS, merge_levels
+from regformula.expression.value import CATEGORICAL, LOGICAL_LEVELS, Value, merge_levels
 
+_STORED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 _IDENTIFIER = re.compile(r"(?i:Unnamed: \d+|\.\.\.1|id|index|level_0|row_?names?|(.*[_. ]id))|.*[a-z]I[dD]|")
 
 
@@ -45,12 +46,12 @@ class Survey:
     """Facts about some rows. Surveys add, so partitions need not meet."""
 
     counts: RowCounts
-    kinds: dict[Node, Variable]  # each with the kind of its value, and all its declared levels
+    kinds: dict[Node, Value]  # each value without its rows, but with all its declared levels
     present: dict[Node, set[str]]
     clusters: list[tuple[str, ...]]
     inputs: dict[str, str]
     faults: dict[tuple[Node, str], Fault]
-    numbered: set[Node]  # swept in by the dot, named like an identifier, and all different whole numbers
+    counters: set[Node]  # swept in by the dot, named like an identifier, and all different whole numbers
 
     def __add__(self, other: "Survey") -> "Survey":
         faults = other.faults | self.faults
@@ -58,21 +59,21 @@ class Survey:
             faults[key] = Fault(self.faults[key].count_ + other.faults[key].count_, faults[key].example)
         return Survey(
             self.counts + other.counts,
-            {node: _join(kind, other.kinds[node]) for node, kind in self.kinds.items()},
+            {node: _join(node, kind, other.kinds[node]) for node, kind in self.kinds.items()},
             {node: self.present.get(node, set()) | other.present.get(node, set()) for node in self.kinds},
             [tuple(dict.fromkeys(mine + theirs)) for mine, theirs in zip(self.clusters, other.clusters, strict=True)],
             self.inputs | {name: kind for name, kind in other.inputs.items() if kind != "missing"},
             faults,
-            self.numbered & other.numbered,
+            self.counters & other.counters,
         )
 
 
-def _join(first: Variable, second: Variable) -> Variable:
+def _join(node: Node, first: Value, second: Value) -> Value:
     if "missing" in (first.kind, second.kind):
         return second if first.kind == "missing" else first
     if first.kind != second.kind:
-        raise DataError(f"{first.node.text} is {first.kind} in one partition and {second.kind} in another. Convert it.")
-    return first._replace(levels=tuple(merge_levels(first.levels, second.levels)))
+        raise DataError(f"{node.text} is {first.kind} in one partition and {second.kind} in another. Convert it.")
+    return replace(first, levels=tuple(merge_levels(first.levels, second.levels, first.numbered or second.numbered)))
 
 
 def survey(rows: Rows, swept: frozenset[str]) -> Survey:
@@ -82,7 +83,7 @@ def survey(rows: Rows, swept: frozenset[str]) -> Survey:
     present = {
         node: set(value.present_levels(rows.positions)) for node, value in rows.held.items() if value.categorical
     }
-    numbered = {
+    counters = {
         node
         for node, variable in rows.kinds.items()
         if node.value in swept and variable.kind == "number" and _IDENTIFIER.fullmatch(node.value)
@@ -95,7 +96,7 @@ def survey(rows: Rows, swept: frozenset[str]) -> Survey:
         [value.present_levels(rows.positions) for value in rows.clusters],
         rows.reader.inputs,
         rows.faults,
-        numbered,
+        counters,
     )
 
 
@@ -137,14 +138,16 @@ def check_counts(counts: RowCounts, missing: str) -> None:
 
 def settle(found: Survey, node: Node, swept: bool, single_level: bool = False) -> Variable:
     """Return a variable with the levels that occur, or refuse it if it is not what the user can have meant."""
-    _, kind, levels, contrast = found.kinds[node]
+    kind, levels, contrast = found.kinds[node].kind, found.kinds[node].levels, found.kinds[node].contrast
+    if swept and _STORED_INDEX.fullmatch(node.value):
+        raise _identifier(node, "the name under which pandas stores a frame's index")
     if kind == "logical":
         return Variable(node, "factor", LOGICAL_LEVELS)
     if kind == "matrix":
         return Variable(node, kind, levels)
     used = found.counts.used
     if kind not in CATEGORICAL:
-        if swept and node in found.numbered and used > 2:
+        if swept and node in found.counters and used > 2:
             raise _identifier(node, "a different whole number on each row")
         return Variable(node)
     occurring = tuple(level for level in levels if level in found.present[node])

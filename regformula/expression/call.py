@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,13 @@ class Call:
         """Return the call with a separate memory for another of its arguments."""
         return replace(self, argument=argument)
 
+    def _key(self, what: str) -> str:
+        return f"{what} of {self.node.key}" + "'" * self.argument
+
+    def knows(self, what: str) -> bool:
+        """Tell whether a statistic has been learnt."""
+        return self._key(what) in self.memory.learnt
+
     def learn(self, what: str, compute: Callable[[], Any], merge: Merge | None = None) -> Any:
         """Return a statistic of the fitted data, computing it on first use.
 
@@ -53,7 +60,7 @@ class Call:
         """
         if not self.per_row:
             return compute()
-        key, learnt = f"{what} of {self.node.key}" + "'" * self.argument, self.memory.learnt
+        key, learnt = self._key(what), self.memory.learnt
         if key not in learnt:
             if self.memory.mode == "fit":
                 learnt[key] = compute()
@@ -71,12 +78,8 @@ class Call:
         coded = value.categories()
         if not value.per_row:
             return coded
-        merge = _merge_numbers if value.kind == "number" else merge_levels
+        merge = partial(merge_levels, numbered=coded.numbered)
         return recode_known(coded, self.learn("levels", lambda: list(coded.levels), merge), self.node.text)
-
-
-def _merge_numbers(first: list[str], second: list[str]) -> list[str]:
-    return sorted({*first, *second}, key=Decimal)
 
 
 def learnt_by(nodes: Sequence[Node], learnt: dict[str, Any]) -> dict[str, Any]:

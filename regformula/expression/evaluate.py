@@ -105,7 +105,7 @@ def _constant(item: Any) -> Value:
 def _look_up(node: Node, scope: Scope) -> Value:
     name, learnt = node.value, scope.memory.learnt
     if name in scope.columns:
-        return scope.read(name)
+        return scope.read(name).widened()
     key = f"value of {name}"  # remembered, so that a saved model needs no env for it
     if key not in learnt and name in scope.env and not callable(scope.env[name]):
         try:
@@ -228,9 +228,9 @@ def _plain(value: Value, rows: slice) -> Any:
 
 
 def _works_by_row(run: Callable[[slice], Value], whole: Value) -> bool:
-    """Tell whether a function gives some rows the same values alone as in company."""
+    """Tell whether a function gives every row the same value in a part of the data as in the whole."""
     count = len(whole.data)
-    for rows in (slice(min(count // 2, _PROBED_ROWS)), slice(max(count // 2, count - _PROBED_ROWS), None)):
+    for rows in (slice(min(count // 2, _PROBED_ROWS)), slice(count // 3), slice(count // 3, None)):
         expected = replace(whole, data=whole.data[rows])
         if not len(expected.data):
             continue

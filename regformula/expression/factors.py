@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from regformula.errors import listing
-from regformula.expression.call import Call, check_truth_spelling, constants, numbers, scalar, whole, words
+from regformula.expression.call import (
+    Call,
+    check_truth_spelling,
+    constants,
+    numbers,
+    recode_known,
+    scalar,
+    whole,
+    words,
+)
 from regformula.expression.statistics import limits
 from regformula.expression.text import check_spelling
 from regformula.expression.value import Contrast, Unsuitable, Value, from_codes
@@ -33,9 +42,12 @@ def factor(
 ) -> Value:
     if levels is None:
         coded = _as_factor(call, x)
-        if labels is not None:  # labels go with the levels that occur
-            occurring = call.learn("levels in use", lambda: list(coded.present_levels()), _either)
-            coded = coded.recoded([level for level in coded.levels if level in occurring])
+        read_from_rows = not x.categorical or (x.kind == "text" and x.origin)
+        drops = labels is not None or not (read_from_rows or call.node.value in ("C", "as.factor", "as.ordered"))
+        if call.knows("levels in use") if call.memory.mode == "predict" else drops:
+            # Unused levels go now, as in R, since labels and positions count only those that occur.
+            occurring = set(call.learn("levels in use", lambda: list(coded.present_levels()), _either))
+            coded = recode_known(coded, [level for level in coded.levels if level in occurring], call.node.text)
     else:
         wanted = words(levels, "levels")
         check_truth_spelling(x, wanted)

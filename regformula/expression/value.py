@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,10 +47,26 @@ class Value:
     contrast: Contrast = Contrast()  # noqa: RUF009 (immutable)
     per_row: bool = True
     origin: str = ""  # the column that it was read from, for messages
+    numbered: bool = False  # whether the levels stand for numbers, and so sort as numbers
 
     @property
     def categorical(self) -> bool:
         return self.kind in CATEGORICAL
+
+    @property
+    def coarse(self) -> bool:
+        """Whether the numbers were stored in single precision."""
+        return self.data.dtype.kind == "f" and self.data.itemsize < 8
+
+    def widened(self) -> "Value":
+        """Return single-precision numbers as the decimals that they stand for, so that a stored 3.92 equals 3.92."""
+        if not self.coarse:
+            return self
+        with np.errstate(all="ignore"):
+            exact = self.data.astype(float)
+            unit = 10.0 ** np.maximum(np.finfo(self.data.dtype).precision - np.floor(np.log10(np.abs(exact))), 0)
+            decimal = np.round(exact * unit) / unit
+            return replace(self, data=np.where(decimal.astype(self.data.dtype) == self.data, decimal, exact))
 
     def absent(self) -> np.ndarray:
         """Mark the missing rows."""
@@ -72,6 +89,7 @@ class Value:
         if self.kind == "date":
             distinct = pd.to_datetime(np.round(distinct * 864e5), unit="ms")
         labelled = Value(codes, "factor", tuple(map(label, distinct.tolist())), per_row=self.per_row)
+        labelled = replace(labelled, numbered=self.kind == "number")
         # Labels, not values, decide: 0.1 + 0.2 and 0.3 are one level.
         return labelled.recoded(tuple(dict.fromkeys(map(labelled.levels.__getitem__, order))))
 
@@ -106,10 +124,11 @@ def label(item: object) -> str:
     return str(item)
 
 
-def merge_levels(first: Sequence[str], second: Sequence[str]) -> list[str]:
+def merge_levels(first: Sequence[str], second: Sequence[str], numbered: bool) -> list[str]:
     """Join the levels of two parts of one column: as they are if one has them all, else sorted."""
     levels = {*first, *second}
-    return next((list(part) for part in (first, second) if len(part) == len(levels)), None) or sorted(levels)
+    whole = next((list(part) for part in (first, second) if len(part) == len(levels)), None)
+    return whole or (sorted(levels, key=Decimal) if numbered else sorted(levels))
 
 
 def from_codes(codes: np.ndarray, distinct: Sequence[object], kind: str) -> Value:
@@ -129,7 +148,8 @@ def from_array(array: Any) -> Value:
         return Value(np.zeros(1, np.int16), "text", (str(text),))
     if isinstance(dtype, pd.CategoricalDtype):
         codes = np.asarray(pd.Categorical(array).codes)
-        return from_codes(codes, dtype.categories.tolist(), "ordered" if dtype.ordered else "factor")
+        value = from_codes(codes, dtype.categories.tolist(), "ordered" if dtype.ordered else "factor")
+        return replace(value, numbered=dtype.categories.dtype.kind in "fiu")
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
         return from_array(array.array.__arrow_array__().to_pandas())
     if isinstance(dtype, pd.PeriodDtype):
@@ -140,7 +160,8 @@ def from_array(array: Any) -> Value:
         if dtype.kind in "iu" and not series.hasnans:  # long identifiers would merge as floats
             return Value(series.to_numpy(np.uint64 if dtype.kind == "u" else np.int64))
         kind = "logical" if dtype.kind == "b" or held == "boolean" else "number"
-        return Value(series.to_numpy(float, na_value=np.nan), kind)
+        single = dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8
+        return Value(series.to_numpy(np.float32 if single else float, na_value=np.nan), kind)
     if dtype.kind == "M" or held in ("date", "datetime", "datetime64"):
         dates = pd.to_datetime(np.asarray(array) if isinstance(dtype, pd.ArrowDtype) else array, utc=True)
         days = pd.DatetimeIndex(dates).tz_localize(None).to_numpy() - np.datetime64(0, "D")

@@ -12,6 +12,7 @@ from regformula.design.terms import Formula, Term
 from regformula.errors import FormulaError, listing, suggestion
 from regformula.expression.parser import parse_expression
 from regformula.expression.tree import Node, quote_text
+from regformula.expression.value import Value
 from regformula.fitting.linear import LinearModel
 from regformula.progress import progress
 
@@ -95,7 +96,7 @@ def pose(
         if variable.kind == "matrix":
             raise node.error("mars finds the curve itself, and takes one column per variable. Name the plain variable.")
         if variable.kind == "number":
-            found = [(Column(node), np.ascontiguousarray(data, float))]
+            found = [(Column(node), np.ascontiguousarray(Value(data).widened().data, float))]
         else:
             codes = range(len(variable.levels) <= 2, len(variable.levels))
             found = [(Column(node, variable.levels[code]), (data == code).astype(float)) for code in codes]

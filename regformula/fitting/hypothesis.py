@@ -1,11 +1,12 @@
 """Linear hypotheses written with the coefficients' names, and their tests."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from regformula.core.covariance import wald
 from regformula.core.distributions import f_tail
@@ -28,8 +29,13 @@ class Hypothesis(NamedTuple):
 
 
 def read_hypothesis(given: Any, model: LinearModel) -> Hypothesis:
-    """Read text such as "a = 2*b, c = 0", a list of such texts, a matrix, or a matrix and its target."""
+    """Read text such as "a = 2*b, c = 0", a list of texts, a mapping to values, a matrix, or (matrix, target)."""
     labels = model.recipe.labels
+    if isinstance(given, Mapping):
+        given = [f"{name} = {float(value)!r}" for name, value in given.items()]
+    elif isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]):
+        given = _by_label(given[0], labels), given[1]
+    given = _by_label(given, labels)
     texts = [given] if isinstance(given, str) else list(given)
     if all(isinstance(text, str) for text in texts):
         hypothesis = _from_text(",".join(_spell_out_term(text, model) for text in texts), labels)
@@ -45,6 +51,16 @@ def read_hypothesis(given: Any, model: LinearModel) -> Hypothesis:
     if (lost := np.flatnonzero(hypothesis.matrix.any(axis=0) & ~model.solution.kept)).size:
         raise DataError(f"{labels[lost[0]]} is collinear with earlier columns, so it has no estimate to test.")
     return hypothesis
+
+
+def _by_label(matrix: Any, labels: list[str]) -> Any:
+    """Put the columns of a labelled matrix in the coefficients' order, with zeros for those that it lacks."""
+    frame = matrix.to_frame().T if isinstance(matrix, pd.Series) and matrix.dtype.kind in "fiub" else matrix
+    if not isinstance(frame, pd.DataFrame):
+        return matrix
+    if unknown := [repr(name) for name in frame.columns if name not in labels]:
+        raise FormulaError(f"the hypothesis names {listing(unknown)}, but the coefficients are {listing(labels)}.")
+    return frame.reindex(columns=labels, fill_value=0).to_numpy(float)
 
 
 def _spell_out_term(text: str, model: LinearModel) -> str:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regformula.core.covariance import complement, wald
+from regformula.core.covariance import NEGLIGIBLE, complement, wald
 from regformula.core.distributions import f_tail, t_critical, t_tails
 from regformula.core.solution import Solution, norms
 from regformula.design.recipe import Recipe
@@ -112,11 +112,16 @@ class LinearModel:
         return np.dot(root, self.middle) @ root.T
 
     def variances(self, directions: np.ndarray) -> np.ndarray:
-        """Return the variance of d'Q'y for each column d. Two-way clustering can make one negative; that is NaN."""
-        if self.covariance.middle is None:
-            return self.scale * np.einsum("ij,ij->j", directions, directions)
-        variances = np.einsum("ij,ij->j", self.covariance.middle @ directions, directions)
-        return np.where(variances < 0, np.nan, variances)
+        """Return the variance of d'Q'y for each column d; NaN where clusters leave none, or a negative one."""
+        middle, squares = self.covariance.middle, np.einsum("ij,ij->j", directions, directions)
+        if middle is None:
+            return self.scale * squares
+        variances = np.einsum("ij,ij->j", middle @ directions, directions)
+        if not (self.covariance.clusters and self.solution.ssr):
+            return np.maximum(variances, 0)
+        return np.where(
+            (variances > NEGLIGIBLE * np.abs(middle).max(initial=0) * squares) | (squares == 0), variances, np.nan
+        )
 
     def standard_errors(self, directions: np.ndarray) -> np.ndarray:
         """Return the roots of ``variances``, whatever the units."""

@@ -6,7 +6,7 @@ from operator import add
 
 import numpy as np
 
-from regformula.core.covariance import ClusterScores, heteroskedastic_middle
+from regformula.core.covariance import NEGLIGIBLE, ClusterScores, heteroskedastic_middle
 from regformula.core.solution import Solution
 from regformula.design.matrix import Chunk
 from regformula.design.recipe import Block
@@ -63,9 +63,10 @@ def covariance(sample: Sample, blocks: Sequence[Block], solution: Solution, kind
             Q, resid = orthonormal(chunk, blocks, solution)
             return ClusterScores.of(np.ravel_multi_index(chunk.clusters, shape), (Q * resid).T)
 
-        return Covariance(
-            kind, use_t, sample.fold(scores, add, width).middle(shape) * exact * (nobs - 1) / df, clusters
-        )
+        middle = sample.fold(scores, add, width).middle(shape) * (nobs - 1) / df
+        # If the model has a mean for each cluster and nothing else, every cluster's score is zero but for rounding.
+        informative = exact and np.abs(middle).max(initial=0) > NEGLIGIBLE * solution.ssr / df
+        return Covariance(kind, use_t, middle * informative, clusters)
 
     power = {"HC2": 1, "HC3": 2}.get(kind, 0)
     middle = sample.fold(lambda chunk: heteroskedastic_middle(*orthonormal(chunk, blocks, solution), power), add, width)

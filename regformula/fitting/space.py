@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from regformula.core.reduction import Reduction, reduce_rows
-from regformula.core.solution import Solution, solve
+from regformula.core.search import Columns
+from regformula.core.solution import SINGLE_PRECISION, Solution, solve
 from regformula.design.matrix import Chunk
 from regformula.design.recipe import Block, block_columns, is_lone_factor
 from regformula.design.sample import Sample
@@ -20,6 +21,7 @@ class Space:
 
     matrix: np.ndarray
     columns: dict[Block, range]
+    slack: np.ndarray
     log_weights: float
 
     @property
@@ -30,11 +32,13 @@ class Space:
     def ones(self) -> np.ndarray:
         return self.matrix[:, 0]
 
-    def take(self, blocks: Iterable[Block]) -> np.ndarray:
-        return self.matrix[:, [column for block in blocks for column in self.columns[block]]]
+    def take(self, blocks: Iterable[Block]) -> Columns:
+        positions = [column for block in blocks for column in self.columns[block]]
+        return self.matrix[:, positions], self.slack[positions]
 
     def solve(self, blocks: Iterable[Block]) -> Solution:
-        return solve(self.take(blocks), self.y, self.ones)
+        X, slack = self.take(blocks)
+        return solve(X, self.y, self.ones, slack)
 
     def covering(self, sample: Sample, blocks: Sequence[Block]) -> "Space":
         """Return a space that has ``blocks`` too, reading the data again only if this one lacks some."""
@@ -65,4 +69,6 @@ def factorise(sample: Sample, blocks: Iterable[Block], adapt: Callable[[Chunk], 
     width = sum(len(columns[block]) for block in built) + 1
     reduction, log_weights = sample.fold(reduce, lambda a, b: (a[0] + b[0], a[1] + b[1]), width)
     by_group = np.hstack([np.ones((count, 1)), *(block[0].table() for block in grouped)])
-    return Space(reduction.rows(by_group), columns, log_weights)
+    coarse = [any(coding.variable.node in sample.coarse for coding in block) for block in order]
+    slack = np.where(coarse, SINGLE_PRECISION, 1).repeat(list(map(len, columns.values())))
+    return Space(reduction.rows(by_group), columns, slack, log_weights)

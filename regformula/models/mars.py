@@ -91,20 +91,20 @@ def mars(
             raise ValueError(f"{name} must be a whole number of at least {least}, not {count!r}.")
     if penalty is not None and not (isinstance(penalty, Real) and 0 <= penalty < np.inf):
         raise ValueError(f"penalty must be None or a number of at least 0, not {penalty!r}.")
-    if interactions and degree == 1:
+    pairs = None if interactions is None else _several(interactions)
+    if pairs and degree == 1:
         raise ValueError("interactions were named, but degree=1 allows none. Pass degree=2.")
     request = make_request(formula, data, weights, subset, missing, env)
     if isinstance(request.source, Partitions):
         raise DataError("mars needs the rows in memory. Pass data.compute(), or data.sample(frac=0.01).compute().")
     adaptive.check_candidates(request.formula)
-    settings = core.Settings(int(degree), max_terms, max_knots, penalty, prune, folds, seed)
-    return _search(
-        request, _Options(settings, _several(linear), None if interactions is None else _several(interactions))
-    )
+    most, charge = None if max_terms is None else int(max_terms), None if penalty is None else float(penalty)
+    settings = core.Settings(int(degree), most, int(max_knots), charge, prune, int(folds), int(seed))
+    return _search(request, _Options(settings, _several(linear), pairs))
 
 
 def _several(names: Any) -> tuple[Any, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+    return (names,) if isinstance(names, str) else tuple(() if names is None else names)
 
 
 def _search(request: Request, options: _Options, frame: Frame | None = None) -> "MARSResult":

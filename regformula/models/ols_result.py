@@ -232,7 +232,7 @@ class OLSResult(Result):
         ----------
         hypothesis
             Equations in the coefficients' names, separated by commas; a term's label, for all its coefficients being
-            zero; a list of such texts; a matrix L for Lb = 0; or (L, target).
+            zero; a list of such texts; a mapping from names to values; a matrix L for Lb = 0; or (L, target).
 
         Examples
         --------

@@ -132,6 +132,7 @@ def _describe(saved: Saved) -> dict[str, Any]:
         "rows": asdict(model.counts),
         "labels": recipe.labels,
         "coefficients": model.params,
+        "doubtful": np.flatnonzero(solution.doubtful),
         "covariance": {"root": solution.root} | asdict(model.covariance),
         **{
             name: getattr(solution, name) for name in ("aliases", "sizes", "effects", "constant", "ssr", "centered_tss")
@@ -189,6 +190,7 @@ def _restore_linear(described: dict[str, Any], recipe: Recipe) -> LinearModel:
     solution = Solution(
         np.where(kept, coefficients, 0),
         kept,
+        np.isin(np.arange(width), described["doubtful"]),
         array(covariance["root"], width, rank),
         array(described["aliases"], width, width - rank),
         array(described["sizes"], width),

@@ -1,5 +1,7 @@
 """What a printed fit says."""
 
+from itertools import compress
+
 import numpy as np
 
 from regformula.errors import counted, listing
@@ -8,7 +10,6 @@ from regformula.fitting.linear import LinearModel, Selection
 from regformula.table import WIDTH, Table, decimals, number, p_value, stars
 
 _LONGEST_FORMULA = 1000
-_R_TOLERANCE = 1e-7
 
 
 def coefficient_columns(model: LinearModel, alpha: float) -> dict[str, np.ndarray]:
@@ -84,10 +85,9 @@ def _observations(model: LinearModel) -> list[str]:
 def _fit_notes(model: LinearModel) -> list[str]:
     """Say what happened, where the numbers alone would puzzle."""
     notes, solution = [], model.solution
-    if lost := [label for label, kept in zip(model.recipe.labels, solution.kept, strict=True) if not kept]:
+    if lost := list(compress(model.recipe.labels, ~solution.kept)):
         notes.append(f"Not estimated, being empty or collinear with earlier columns: {listing(lost, 20)}.")
-    estimated = np.array(model.recipe.labels, object)[solution.kept]
-    if (close := estimated[solution.tolerances() < _R_TOLERANCE]).size:
+    if close := list(compress(model.recipe.labels, solution.doubtful)):
         notes.append(
             f"Nearly collinear with earlier columns, so that R would drop it: {listing(close)}. "
             "If only rounding in the data sets it apart, remove it; if it is a power or a time, centre it."

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from regformula.design.frame import Frame, as_frame
-from regformula.design.rows import Reader
+from regformula.design.reader import Reader
 from regformula.design.sample import Sample
 from regformula.errors import DataError, FormulaError, listing, suggestion
 from regformula.expression.call import Memory
