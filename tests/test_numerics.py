@@ -196,3 +196,11 @@ def test_long_sums_do_not_hide_a_constant_or_a_perfect_fit(n, weights, formula):
     assert not constant.params.iloc[1:].any()
     exact = 0.7 + 0.3 * data["x"] + 0.1 * data["g"] * ("g" in formula)
     assert "fit is perfect" in str(rf.ols(formula, data | {"y": exact}, weights=weights))
+
+
+@pytest.mark.parametrize("fit", [rf.ols, rf.mars])
+@pytest.mark.parametrize("power", [-1, 1])
+def test_the_response_s_units_matter_only_past_a_stated_limit(fit, power, cars):
+    assert fit(f"I(dist * 1e{55 * power}) ~ speed", cars).rsquared == pytest.approx(fit("dist ~ speed", cars).rsquared)
+    with pytest.raises(rf.DataError, match="Change its units"):
+        fit(f"I(dist * 1e{170 * power}) ~ speed", cars)

@@ -14,6 +14,7 @@ from regformula.expression.parser import parse_expression
 from regformula.expression.tree import Node, quote_text
 from regformula.expression.value import Value
 from regformula.fitting.linear import LinearModel
+from regformula.fitting.space import check_magnitude
 from regformula.progress import progress
 
 
@@ -88,6 +89,7 @@ def pose(
 ) -> tuple[mars.Problem, list[Column]]:
     """Return the arrays to search, and what each column is."""
     chunk, variables = sample.whole("mars"), sample.recipe.variables
+    check_magnitude(chunk.y)
     nodes = list(variables)
     straight = {_find(name, nodes, "linear") for name in linear}
     columns, arrays, owners = [], [], []

@@ -11,7 +11,9 @@ from regformula.core.solution import SINGLE_PRECISION, Solution, solve
 from regformula.design.matrix import Chunk
 from regformula.design.recipe import Block, block_columns, is_lone_factor
 from regformula.design.sample import Sample
+from regformula.errors import DataError
 
+MAX_RESPONSE = 1e60
 _WIDE = 6  # levels from which taking group means beats building a factor's columns
 
 
@@ -47,6 +49,12 @@ class Space:
         return factorise(sample, [*self.columns, *blocks])
 
 
+def check_magnitude(y: np.ndarray) -> None:
+    """Refuse a response whose squares, and their squares, would leave the range of floating point."""
+    if (size := float(np.abs(y).max())) and not 1 / MAX_RESPONSE < size < MAX_RESPONSE:
+        raise DataError(f"the response is of the order of {size:.0e}, beyond the limit of 1e±60. Change its units.")
+
+
 def factorise(sample: Sample, blocks: Iterable[Block], adapt: Callable[[Chunk], Chunk] | None = None) -> Space:
     """Read the sample once. ``adapt`` may give each chunk other variables or another response."""
     blocks = [block for block in dict.fromkeys(blocks) if block]
@@ -68,6 +76,8 @@ def factorise(sample: Sample, blocks: Iterable[Block], adapt: Callable[[Chunk], 
 
     width = sum(len(columns[block]) for block in built) + 1
     reduction, log_weights = sample.fold(reduce, lambda a, b: (a[0] + b[0], a[1] + b[1]), width)
+    if adapt is None:
+        check_magnitude(np.append(reduction.means[:, -1], reduction.within[:, -1] / np.sqrt(reduction.weights.sum())))
     by_group = np.hstack([np.ones((count, 1)), *(block[0].table() for block in grouped)])
     coarse = [any(coding.variable.node in sample.coarse for coding in block) for block in order]
     slack = np.where(coarse, SINGLE_PRECISION, 1).repeat(list(map(len, columns.values())))
