@@ -19,8 +19,11 @@ from regformula.reporting.hypotheses import covariance_notes
 from regformula.reporting.summary import shortened
 from regformula.table import Table
 
-_TYPES = {1: "type 1: each term after those above it", 2: "type 2: each term after all that do not contain it"}
-_TYPES[3] = "type 3: each term after all others, sum-to-zero coding"
+_TYPES = {
+    1: "Type 1: each term after those above it",
+    2: "Type 2: each term after all that do not contain it",
+    3: "Type 3: each term after all others, sum-to-zero coding",
+}
 _ROMAN = {"I": 1, "II": 2, "III": 3}
 
 Line = tuple[int, float, float]  # degrees of freedom, sum of squares, Wald chi-square
@@ -93,7 +96,7 @@ def _by_term(fit: OLSResult, kind: int) -> Table:
     sum_sq = [*(line[1] for line in lines), solution.ssr]
     mean_sq = [squares / count if count else np.nan for squares, count in zip(sum_sq, df, strict=True)]
     tests = f_columns([*lines, (0, np.nan, np.nan)], model.df_inference)
-    heading = [f"Analysis of variance: {shortened(fit.formula)}", _TYPES[kind].capitalize()]
+    heading = [f"Analysis of variance: {shortened(fit.formula)}", _TYPES[kind]]
     columns = {"df": df, "sum_sq": sum_sq, "mean_sq": mean_sq} | tests
     return Table(columns, [*map(term_label, spans), "Residual"], heading=heading, notes=wald_notes(model, lines))
 

@@ -120,14 +120,13 @@ def _cross_validate(fits: Sequence[Result], count: int, seed: int) -> tuple[list
     with progress("cross-validating", len(fits) * count, "fits") as advance:
         for fit, row in zip(fits, predicted, strict=True):
             rows = fit._data("cv=").in_memory("cv=")
-            frame, positions = rows.reader.frame, np.arange(rows.total)[rows.positions]
             assert fit._repeat is not None
             for fold in range(count):
                 try:
-                    trained = fit._repeat(frame.take(positions[folds != fold]))
+                    trained = fit._repeat(rows.take(folds != fold))
                 except DataError as error:
                     raise DataError(f"without fold {fold + 1} of the cross-validation, {error}") from None
-                row[folds == fold] = _held_out(trained, frame.take(positions[folds == fold]))
+                row[folds == fold] = _held_out(trained, rows.take(folds == fold))
                 advance()
     chunk, scored = fits[0]._data("cv=").whole("cv="), ~np.isnan(predicted).any(axis=0)
     if not scored.any():

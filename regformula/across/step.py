@@ -18,7 +18,7 @@ from regformula.design.recipe import Block, block_columns
 from regformula.design.terms import Term, term_label
 from regformula.errors import DataError, FormulaError, check_choice, counted
 from regformula.expression.tree import Node
-from regformula.fitting.linear import LinearModel, Selection, log_likelihood
+from regformula.fitting.linear import LinearModel, Selection, information_criterion
 from regformula.fitting.robust import covariance
 from regformula.models.ols_result import OLSResult, fit_request
 from regformula.progress import progress
@@ -112,7 +112,7 @@ def _walk(
     floor = float(ROUNDING * np.linalg.norm(search.space.y)) ** 2 or 1e-300  # among perfect fits, the smallest wins
 
     def score(ssr: float, rank: int) -> float:
-        return -2 * log_likelihood(max(ssr, floor), nobs, search.space.log_weights) + penalty * rank
+        return information_criterion(max(ssr, floor), rank, nobs, search.space.log_weights, penalty)
 
     previous = np.inf
     while True:
@@ -237,7 +237,7 @@ def _moves_table(
         "df": [np.nan, *(line[0] for line in lines)],
         "sum_sq": [np.nan, *(line[1] for line in lines)],
         "ssr": [ssr for _, ssr in fits],
-        "aic": [-2 * log_likelihood(ssr, model.nobs, model.log_weights) + 2 * rank for rank, ssr in fits],
+        "aic": [information_criterion(ssr, rank, model.nobs, model.log_weights, 2) for rank, ssr in fits],
     } | {name: [np.nan, *values] for name, values in tests.items()}
     return Table(
         columns, ["<none>", *map(term_label, terms)], heading=[heading], notes=notes + wald_notes(model, lines)

@@ -55,8 +55,8 @@ def wald(distance: np.ndarray, directions: np.ndarray, middle: np.ndarray | floa
     if not isinstance(middle, np.ndarray):
         with np.errstate(divide="ignore", invalid="ignore"):
             return float(distance @ distance / np.float64(middle))
-    if not distance.size or np.isnan(middle).any():
-        return np.nan if distance.size else 0.0
+    if not distance.size:
+        return 0.0
     variances, axes = np.linalg.eigh(directions.T @ middle @ directions)
     if variances[0] <= NEGLIGIBLE * np.abs(middle).max():
         return np.nan

@@ -15,6 +15,7 @@ from regformula.core.reduction import triangle
 COLLINEAR = 5e-12
 SINGLE_PRECISION = float(np.finfo(np.float32).eps) / 2 / COLLINEAR
 ROUNDING = 4 * float(np.finfo(float).eps)
+RELATION = 1e-9  # how closely a new row must keep a collinear relation for its prediction to be determined
 _ACCUMULATED = 1e-13  # what factoring many rows may add, as a share of the response's spread
 _R_TOLERANCE = 1e-7
 
@@ -56,7 +57,7 @@ class Solution:
         """Tell for each of some new ``rows`` (transposed) whether the data determine its mean."""
         typical = self.sizes / np.sqrt(total_weight)
         gap = np.abs(rows[~self.kept] - self.aliases.T @ rows)
-        allowed = 1e-9 * np.abs(self.aliases.T) @ (np.abs(rows) + typical[:, None])
+        allowed = RELATION * np.abs(self.aliases.T) @ (np.abs(rows) + typical[:, None])
         return (gap <= allowed).all(axis=0)
 
     def released(self, columns: Sequence[int]) -> np.ndarray:

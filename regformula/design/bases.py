@@ -10,14 +10,10 @@ from formulaic.transforms import poly as recurrence
 from regformula.expression import evaluate
 from regformula.expression.call import Call, constants, finite, numbers, scalar, whole
 from regformula.expression.statistics import limits, moments, quantiles
-from regformula.expression.value import Unsuitable, Value
+from regformula.expression.value import Unsuitable, Value, from_matrix
 
 MAX_DEGREE = 25
 MAX_BASIS = 1000
-
-
-def _matrix(columns: np.ndarray) -> Value:
-    return Value(columns, "matrix", tuple(str(column + 1) for column in range(columns.shape[1])))
 
 
 def poly(call: Call, *columns: Value, degree: Value | None = None, raw: Value | None = None) -> Value:
@@ -33,10 +29,15 @@ def poly(call: Call, *columns: Value, degree: Value | None = None, raw: Value | 
     else:
         bases = [orthogonal(call.about(position), numbers(x), top) for position, x in enumerate(columns)]
     if len(bases) == 1:
-        return _matrix(bases[0])
-    powers = [cell[::-1] for cell in product(range(top + 1), repeat=len(bases)) if 0 < sum(cell) <= top]
+        return from_matrix(bases[0])
+    powers = exponents(len(bases), top)
     products = [prod(basis[:, k - 1] for basis, k in zip(bases, cell, strict=True) if k) for cell in powers]
     return Value(np.array(products).T, "matrix", tuple(".".join(map(str, cell)) for cell in powers))
+
+
+def exponents(variables: int, degree: int) -> list[tuple[int, ...]]:
+    """Return each variable's power in each column of a polynomial of several, the first varying fastest."""
+    return [cell[::-1] for cell in product(range(degree + 1), repeat=variables) if 0 < sum(cell) <= degree]
 
 
 def orthogonal(call: Call, x: np.ndarray, degree: int) -> np.ndarray:
@@ -97,7 +98,7 @@ def bs(
 
     order, first = whole(degree, "degree", 3, 1, MAX_DEGREE), not scalar(intercept or include_intercept, "intercept", 0)
     vector = knot_vector(call, numbers(x), df, knots, boundary_knots, order + 1 - first, order)
-    return _matrix(BSpline(vector, np.eye(vector.size - order - 1)[:, int(first) :], order)(numbers(x)))
+    return from_matrix(BSpline(vector, np.eye(vector.size - order - 1)[:, int(first) :], order)(numbers(x)))
 
 
 def ns(
@@ -119,7 +120,7 @@ def ns(
     nearest = np.clip(data, *ends)
     basis, beyond = spline(nearest), np.flatnonzero(np.abs(data - nearest) > 0)
     basis[beyond] += (data - nearest)[beyond, None] * spline(nearest[beyond], nu=1)
-    return _matrix(basis)
+    return from_matrix(basis)
 
 
 FUNCTIONS: dict[str, Callable[..., Value]] = evaluate.FUNCTIONS | {"poly": poly, "bs": bs, "ns": ns}

@@ -74,7 +74,7 @@ def fold_partitions(tables: Sequence[Any], compute: Callable[..., T], merge: Cal
     delayed, callbacks = require("dask", "dask").delayed, require("dask.callbacks", "dask")
     if len({table.npartitions for table in tables}) > 1:
         raise DataError("the fits are on Dask frames with different partitions. Fit them on one frame.")
-    task, join = delayed(_Task(compute), name=None, pure=False), delayed(merge, pure=False)
+    task, join = delayed(_Task(compute), pure=False), delayed(merge, pure=False)
     leaves = [task(*partitions) for partitions in zip(*(table.to_delayed() for table in tables), strict=True)]
     keys, total = {leaf.key for leaf in leaves}, merge_all(leaves, join)
     client = getattr(require("dask.base", "dask").get_scheduler(), "__self__", None)

@@ -53,7 +53,7 @@ class Request:
         source, nodes = self.source, list[Node]()
         for number, labels in enumerate(_cluster_sets(cluster)):
             if used is not None and isinstance(source, Frame) and _has_length(labels, int(used.sum())):
-                kept = source.take(np.flatnonzero(used)).beside("labels", labels, "cluster").extra["labels"]
+                kept = replace(source, index=source.index[used]).beside("labels", labels, "cluster").extra["labels"]
                 labels = np.asarray(kept)[np.maximum(np.cumsum(used) - 1, 0)]
             source, node = per_row(source, labels, "cluster", f"(cluster {number + 1})")
             assert node is not None

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from regformula.design.frame import EVERY
+from regformula.design.frame import EVERY, Frame
 from regformula.design.matrix import Chunk, chunk_rows
 from regformula.design.reader import Reader, check_numeric
 from regformula.design.recipe import Variable
@@ -118,6 +119,15 @@ class Rows:
     def positions(self) -> np.ndarray | slice:
         """The rows used, ready to index a column."""
         return EVERY if self.mask is None else np.flatnonzero(self.mask)
+
+    @property
+    def index(self) -> pd.Index:
+        """The labels of the rows used."""
+        return self.reader.frame.index[self.positions]
+
+    def take(self, among: np.ndarray | slice = EVERY) -> Frame:
+        """Return the frame of the rows used, or of some ``among`` them."""
+        return self.reader.frame.take(np.arange(self.total)[self.positions][among])
 
     def _keep(self, rows: np.ndarray) -> None:
         if not rows.all():

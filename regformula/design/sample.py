@@ -68,8 +68,7 @@ class Sample:
         return self.in_memory(purpose).chunk(self.recipe.variables, self.clusters, 0, self.counts.used)
 
     def index(self, purpose: str) -> pd.Index:
-        rows = self.in_memory(purpose)
-        return rows.reader.frame.index[rows.positions]
+        return self.in_memory(purpose).index
 
     def fold(self, compute: Callable[[Chunk], T], merge: Callable[[T, T], T], width: int) -> T:
         """Compute on each chunk of a matrix with ``width`` columns, and merge the results."""
@@ -98,7 +97,7 @@ class Sample:
 
 def _series(rows: Rows, compute: Callable[[Chunk], np.ndarray], recipe: Recipe, name: str) -> Any:
     values = rows.gather(compute, recipe.variables, 1, recipe.working_width)[0]
-    return pd.Series(values, rows.reader.frame.index[rows.positions], name=name, copy=False)
+    return pd.Series(values, rows.index, name=name, copy=False)
 
 
 def _used(rows: Rows) -> pd.Series:

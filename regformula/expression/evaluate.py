@@ -14,7 +14,7 @@ from regformula.errors import DataError, listing, suggestion
 from regformula.expression import arithmetic, factors, statistics
 from regformula.expression.call import Call, Memory, fixed
 from regformula.expression.tree import Node, quote_name
-from regformula.expression.value import CATEGORICAL, Unsuitable, Value, from_python
+from regformula.expression.value import CATEGORICAL, Unsuitable, Value, from_matrix, from_python
 
 FUNCTIONS = arithmetic.FUNCTIONS | statistics.FUNCTIONS | factors.FUNCTIONS
 
@@ -201,8 +201,7 @@ def _call_own(call: Call, scope: Scope, values: list[tuple[str, Value]]) -> Valu
         plain = [(keyword, _plain(value, rows)) for keyword, value in values]
         result = function(*(item for key, item in plain if not key), **{key: item for key, item in plain if key})
         if np.ndim(result) == 2:
-            matrix = np.asarray(result, float)
-            return Value(matrix, "matrix", tuple(str(column + 1) for column in range(matrix.shape[1])))
+            return from_matrix(np.asarray(result, float))
         return from_python(result)
 
     whole = run(slice(None))

@@ -139,6 +139,18 @@ def interaction(call: Call, *factors: Value, sep: Value | None = None, drop: Val
     return from_codes(codes, names, "factor")
 
 
+def band_edges(call: Call, x: np.ndarray, breaks: Value) -> np.ndarray:
+    """Return the edges of ``cut``'s bands, in order."""
+    edges = np.sort(constants(breaks, "breaks"))
+    if edges.size == 1:  # a count: equal bands, with the outer edges moved out by 0.1% of the range
+        low, high = limits(call, x)
+        edges = np.linspace(low, high, whole(breaks, "a number of bands", 0, 2, 10_000) + 1)
+        edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
+    if edges.size < 2 or (edges[1:] == edges[:-1]).any():
+        raise Unsuitable("the breaks must all differ.")
+    return edges
+
+
 def cut(
     call: Call,
     x: Value,
@@ -149,13 +161,8 @@ def cut(
     dig_lab: Value | None = None,
     ordered_result: Value | None = None,
 ) -> Value:
-    data, edges = numbers(x), np.sort(constants(breaks, "breaks"))
-    if edges.size == 1:  # a count: equal bands, with the outer edges moved out by 0.1% of the range
-        low, high = limits(call, data)
-        edges = np.linspace(low, high, whole(breaks, "a number of bands", 0, 2, 10_000) + 1)
-        edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
-    if edges.size < 2 or (edges[1:] == edges[:-1]).any():
-        raise Unsuitable("the breaks must all differ.")
+    data = numbers(x)
+    edges = band_edges(call, data, breaks)
     closed_right, closed_end = bool(scalar(right, "right", 1)), bool(scalar(include_lowest, "include.lowest", 0))
     codes = np.searchsorted(edges, data, side="left" if closed_right else "right") - 1
     codes[codes == edges.size - 1] = -1

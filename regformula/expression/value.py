@@ -185,6 +185,11 @@ def _from_objects(array: Any, mixed: bool) -> Value:
     return from_codes(codes, distinct.tolist(), "text")
 
 
+def from_matrix(columns: np.ndarray) -> Value:
+    """Return a matrix whose columns are named by their numbers, from 1."""
+    return Value(columns, "matrix", tuple(str(column + 1) for column in range(columns.shape[1])))
+
+
 def from_python(item: Any) -> Value:
     """Read a scalar, a list or an array."""
     return from_array(as_array(item))

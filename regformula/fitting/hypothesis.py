@@ -33,18 +33,17 @@ def read_hypothesis(given: Any, model: LinearModel) -> Hypothesis:
     labels = model.recipe.labels
     if isinstance(given, Mapping):
         given = [f"{name} = {float(value)!r}" for name, value in given.items()]
-    elif isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]):
-        given = _by_label(given[0], labels), given[1]
-    given = _by_label(given, labels)
-    texts = [given] if isinstance(given, str) else list(given)
-    if all(isinstance(text, str) for text in texts):
+    paired = isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]) > 0
+    left, right = given if paired else (given, 0.0)
+    left = _by_label(left, labels)
+    texts = [left] if isinstance(left, str) else list(left)
+    if not paired and all(isinstance(text, str) for text in texts):
         hypothesis = _from_text(",".join(_spell_out_term(text, model) for text in texts), labels)
     else:
-        paired = isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]) > 0
-        matrix = np.atleast_2d(np.asarray(given[0] if paired else given, float))
+        matrix = np.atleast_2d(np.asarray(left, float))
         if matrix.shape[1:] != (len(labels),):
             raise FormulaError(f"the hypothesis needs a column for each of the {len(labels)} coefficients.")
-        target = np.broadcast_to(np.ravel(given[1] if paired else 0.0), len(matrix))
+        target = np.broadcast_to(np.ravel(right), len(matrix))
         hypothesis = Hypothesis(matrix, target, [f"c{row}" for row in range(len(matrix))])
     if not (hypothesis.matrix.any(axis=1).all() and np.isfinite(hypothesis.matrix).all()):
         raise FormulaError('each part of a hypothesis must involve a coefficient, as in "x = 0".')

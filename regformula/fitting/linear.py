@@ -80,7 +80,7 @@ class LinearModel:
         return log_likelihood(self.solution.ssr, self.nobs, self.log_weights)
 
     def criterion(self, penalty: float) -> float:
-        return -2 * self.llf + penalty * self.solution.rank
+        return information_criterion(self.solution.ssr, self.solution.rank, self.nobs, self.log_weights, penalty)
 
     @property
     def params(self) -> np.ndarray:
@@ -150,6 +150,11 @@ class LinearModel:
 def log_likelihood(ssr: float, nobs: int, log_weights: float) -> float:
     """Return the normal log-likelihood at its maximum."""
     return float(log_weights - nobs * (np.log(2 * np.pi * ssr / nobs) + 1)) / 2 if ssr else np.inf
+
+
+def information_criterion(ssr: float, rank: int, nobs: int, log_weights: float, penalty: float) -> float:
+    """Return AIC for a penalty of 2, and BIC for one of ln n."""
+    return -2 * log_likelihood(ssr, nobs, log_weights) + penalty * rank
 
 
 def estimate(sample: Sample, recipe: Recipe, space: Space, cov_type: str, use_t: bool) -> LinearModel:

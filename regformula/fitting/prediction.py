@@ -110,8 +110,7 @@ def predict_fitted(model: LinearModel, sample: Sample, interval: Interval | None
         weights = None
         if interval is not None and interval.needs_weights and model.recipe.weights is not None:
             weights = rows.gather(lambda chunk: np.asarray(chunk.weights), {}, 1, 1)[0]
-        index = rows.reader.frame.index[rows.positions]
-        return _labelled(_means(model, rows, interval, check=False), index, interval, weights)
+        return _labelled(_means(model, rows, interval, check=False), rows.index, interval, weights)
 
     return sample.per_frame(on_rows, _meta(interval))
 

@@ -193,13 +193,10 @@ class MARSResult(Result):
         """Return the terms' values on ``new`` or on the rows of the fit, a column for each coefficient."""
         recipe, width = self._model.recipe, len(self._model.recipe.blocks)
         rows = self._data("basis()").in_memory("basis()") if new is None else prediction.new_rows(recipe, as_frame(new))
-        values, index = (
-            rows.gather(lambda c: c.columns(recipe.blocks), recipe.variables, width, width),
-            rows.reader.frame.index,
-        )
+        values = rows.gather(lambda chunk: chunk.columns(recipe.blocks), recipe.variables, width, width)
         if new is None:
-            return pd.DataFrame(values.T, index[rows.positions], recipe.labels, copy=False)
-        return pd.DataFrame(prediction.spread_over(rows, values).T, index, recipe.labels, copy=False)
+            return pd.DataFrame(values.T, rows.index, recipe.labels, copy=False)
+        return pd.DataFrame(prediction.spread_over(rows, values).T, rows.reader.frame.index, recipe.labels, copy=False)
 
     def predict(self, new: Any = None, interval: str | None = None, alpha: float = 0.05, weights: Any = None) -> Any:
         """Predict each row of ``new``, or the rows of the fit.

@@ -54,8 +54,7 @@ class Result:
         sample = self._data("predict() without new data")
         if weights is None:
             return prediction.predict_fitted(self._model, sample, interval)
-        rows = sample.in_memory("predict(weights=) without new data")
-        used = rows.reader.frame.take(np.arange(rows.total)[rows.positions])
+        used = sample.in_memory("predict(weights=) without new data").take()
         return prediction.predict(self._model, used, interval, weights)
 
     @property

@@ -9,7 +9,6 @@ import numpy as np
 
 from regformula.expression import arithmetic, factors
 from regformula.expression.call import Call, Memory, words
-from regformula.expression.statistics import limits
 from regformula.expression.tree import Node
 from regformula.expression.value import LOGICAL_LEVELS, Unsuitable, Value, label
 from regformula.reporting.export.numeric import NO_ROWS, option, truncated
@@ -175,11 +174,7 @@ def interaction(call: Call, *crossed: Symbol, sep: Symbol | None = None, drop: S
 
 
 def cut(call: Call, x: Symbol, breaks: Symbol, **options: Symbol) -> Symbol:
-    edges = np.sort(breaks.sample.data.astype(float))
-    if edges.size == 1:
-        low, high = limits(call, NO_ROWS)
-        edges = np.linspace(low, high, int(edges[0]) + 1)
-        edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
+    edges = factors.band_edges(call, NO_ROWS, breaks.sample)
     closed_right, closed_end = option(options.get("right"), 1), option(options.get("include_lowest"), 0)
     value, last = x.number, edges.size - 2
     above = [value > e if closed_right and (i or not closed_end) else value >= e for i, e in enumerate(edges[:-1])]

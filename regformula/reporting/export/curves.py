@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise, product
+from itertools import pairwise
 from math import prod
 
 import numpy as np
@@ -39,7 +39,7 @@ def poly(call: Call, *columns: Symbol, degree: Symbol | None = None, raw: Symbol
     ]
     if len(singles) == 1:
         return derived(ZERO, *columns, combine=singles[0])
-    powers = [cell[::-1] for cell in product(range(top + 1), repeat=len(singles)) if 0 < sum(cell) <= top]
+    powers = bases.exponents(len(singles), top)
     factors = [[single(np.eye(top)[k - 1]) for single, k in zip(singles, cell, strict=True) if k] for cell in powers]
 
     def combine(weights: np.ndarray) -> Expr:

@@ -39,8 +39,7 @@ def _letters(position: int) -> str:
 
 
 def _string(text: str) -> str:
-    if "\0" in text:
-        raise Inexpressible(f"the text {text!r} holds a null character")
+    printer.refuse_null(text)
     runs = re.findall(rf"[\x01-\x1f]|[^\x01-\x1f]{{1,{_TEXT_RUN}}}", text)
     return "&".join(f"CHAR({ord(run)})" if run < " " else '"' + run.replace('"', '""') + '"' for run in runs) or '""'
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from regformula.core.solution import RELATION
 from regformula.design.bases import FUNCTIONS
 from regformula.design.recipe import Block, Coding, Recipe
 from regformula.errors import FormulaError
@@ -119,7 +120,7 @@ def _undetermined(model: LinearModel, symbols: Mapping[Node, Symbol]) -> Iterato
         relation = -alias
         relation[position] = 1
         sizes = [apply("abs", term) for term in _terms(recipe, symbols, alias)]
-        allowed = literal(1e-9) * total([literal(np.abs(alias) @ typical), *sizes])
+        allowed = literal(RELATION) * total([literal(np.abs(alias) @ typical), *sizes])
         yield apply("abs", total(_terms(recipe, symbols, relation))) > allowed
 
 

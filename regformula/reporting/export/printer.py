@@ -147,6 +147,12 @@ def _bundled(op: str, args: Sequence[Expr]) -> Sequence[Expr]:
     return args
 
 
+def refuse_null(text: str) -> None:
+    """Refuse the one character that R, SQL and spreadsheets cannot hold in text."""
+    if "\0" in text:
+        raise Inexpressible(f"the text {text!r} holds a null character")
+
+
 def identifiers(columns: Iterable[str], reserved: Collection[str]) -> dict[str, str]:
     """Name a variable for each column: as the column if that is safe, else with its number."""
     names: dict[str, str] = {}

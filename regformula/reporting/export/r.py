@@ -5,7 +5,7 @@ import re
 from regformula.fitting.linear import LinearModel
 from regformula.reporting.export import printer
 from regformula.reporting.export.lowering import lower, refusing
-from regformula.reporting.export.primitives import ABSENCES, Inexpressible
+from regformula.reporting.export.primitives import ABSENCES
 from regformula.reporting.export.printer import AND, ATOM, COMPARISON, NOT, OR, POWER, SUM, Printer, Spelling, infix
 from regformula.table import printable, wrap
 
@@ -47,8 +47,7 @@ _READERS = {
 
 def _string(text: str) -> str:
     """Write ASCII only, so that the file means the same in every locale."""
-    if "\0" in text:
-        raise Inexpressible(f"the text {text!r} holds a null character")
+    printer.refuse_null(text)
     escaped = text.replace("\\", "\\\\").replace('"', '\\"')
     return '"' + re.sub(r"[^ -~]", lambda match: f"\\U{{{ord(match[0]):x}}}", escaped) + '"'
 

@@ -3,7 +3,7 @@
 from regformula.fitting.linear import LinearModel
 from regformula.reporting.export import printer
 from regformula.reporting.export.lowering import lower, refusing
-from regformula.reporting.export.primitives import ABSENCES, Expr, Inexpressible
+from regformula.reporting.export.primitives import ABSENCES, Expr
 from regformula.reporting.export.printer import AND, ATOM, COMPARISON, NOT, OR, PRODUCT, SUM, Printer, Spelling, infix
 
 _SPELLINGS = {
@@ -30,8 +30,7 @@ _SPELLINGS = {
 
 
 def _quoted(text: str, quote: str = "'") -> str:
-    if "\0" in text:
-        raise Inexpressible(f"the text {text!r} holds a null character")
+    printer.refuse_null(text)
     return quote + text.replace(quote, quote * 2) + quote
 
 

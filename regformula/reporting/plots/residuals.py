@@ -68,7 +68,7 @@ def fitted_and_resid(model: LinearModel, sample: Sample, weighted: bool) -> np.n
         resid = chunk.response - fitted if model.solution.ssr else np.zeros(chunk.size)
         return np.stack([fitted, chunk.weigh(resid) if weighted else resid])
 
-    return sample.gather(compute, 2, len(model.recipe.blocks), "a plot")
+    return sample.gather(compute, 2, model.recipe.working_width, "a plot")
 
 
 def caption(ax: Axes, name: str, model: LinearModel) -> None:
