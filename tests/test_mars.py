@@ -156,3 +156,10 @@ def test_awkward_data_give_a_sensible_model(data, tmp_path):
 def test_bad_arguments_are_explained(formula, options, message, ozone):
     with pytest.raises(ValueError, match=message):
         rf.mars(formula, ozone, **options)
+
+
+@pytest.mark.parametrize(("levels", "message"), [(50_000, "limit is 10,000"), (6_000, "merge the rare ones")])
+def test_too_many_levels_are_refused_before_their_indicators_are_built(levels, message):
+    rows = np.arange(200_000)
+    with pytest.raises(ValueError, match=message):
+        rf.mars("y ~ factor(g)", {"y": np.sin(rows), "g": rows % levels})

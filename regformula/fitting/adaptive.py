@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regformula.core import mars
+from regformula.design.recipe import block_columns
 from regformula.design.sample import Sample
 from regformula.design.terms import Formula, Term
-from regformula.errors import FormulaError, listing, suggestion
+from regformula.errors import DataError, FormulaError, listing, suggestion
 from regformula.expression.parser import parse_expression
 from regformula.expression.tree import Node, quote_text
 from regformula.expression.value import Value
 from regformula.fitting.linear import LinearModel
 from regformula.fitting.space import check_magnitude
 from regformula.progress import progress
+
+MAX_INDICATOR_CELLS = 10**9  # 8 GB
 
 
 class Column(NamedTuple):
@@ -84,10 +87,23 @@ def check_candidates(formula: Formula) -> None:
         )
 
 
+def _check_size(sample: Sample) -> None:
+    """The search holds an indicator for every level of every factor, so refuse too many before building any."""
+    block_columns(sample.recipe.blocks)
+    factors = [variable for variable in sample.recipe.variables.values() if variable.kind == "factor"]
+    if (cells := sample.counts.used * sum(len(factor.levels) for factor in factors)) > MAX_INDICATOR_CELLS:
+        widest = max(factors, key=lambda factor: len(factor.levels))
+        raise DataError(
+            f"rows times levels comes to {cells:,}, and the limit for mars is {MAX_INDICATOR_CELLS:,}. "
+            f"{widest.node.text} has {len(widest.levels):,} levels: merge the rare ones, or search on fewer rows."
+        )
+
+
 def pose(
     sample: Sample, linear: Sequence[str], interactions: Sequence[str] | None
 ) -> tuple[mars.Problem, list[Column]]:
     """Return the arrays to search, and what each column is."""
+    _check_size(sample)
     chunk, variables = sample.whole("mars"), sample.recipe.variables
     check_magnitude(chunk.y)
     nodes = list(variables)
