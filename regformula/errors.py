@@ -25,6 +25,10 @@ class UnseenLevels(DataError):
     rows: Any
 
 
+class WithheldValue(DataError):
+    """A saved model or an export lacks something that its formula learnt from rows that were left out of the fit."""
+
+
 def underline(source: str, start: int, end: int) -> str:
     """Return the part of ``source`` around a span, with carets beneath the span."""
     left, right = max(0, start - 50), min(len(source), start + 90, end + 40)

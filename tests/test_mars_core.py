@@ -253,9 +253,9 @@ def test_cross_validation_repeats_the_whole_search():
         path = [
             matrix(model, held_out) @ refit(model, training)[0] for model in [*models, search(training, settings).terms]
         ]
-        *path, chosen = np.clip(
-            path, training.y.min() - np.ptp(training.y) / 2, training.y.max() + np.ptp(training.y) / 2
-        )
+        mean, sd, margin = training.y.mean(), training.y.std(), np.ptp(training.y) / 2
+        low, high = (training.y.min() - margin - mean) / sd, (training.y.max() + margin - mean) / sd
+        *path, chosen = np.clip(path, mean + sd * np.floor(low), mean + sd * np.ceil(high))
         np.testing.assert_allclose(predictions[rows], chosen, atol=1e-8)
         errors += [held_out.weights @ (held_out.y - path[min(k, len(path) - 1)]) ** 2 for k in range(len(errors))]
         seen.extend(rows)
@@ -520,7 +520,7 @@ def test_intervals_keep_widening_beyond_the_observed_residuals():
     y = np.random.default_rng(20).normal(size=12)
     errors = fit_error_model(y, np.zeros(12), None)
     lower, upper = np.array([errors.limits(np.zeros(1), None, alpha) for alpha in (0.5, 2 / 13, 0.05, 1e-3)])[..., 0].T
-    assert (lower[1], upper[1]) == pytest.approx((y.min(), y.max()))
+    assert lower[2] < y.min() < lower[0] and upper[0] < y.max() < upper[2]
     assert np.all(np.diff(lower) < 0)
     assert np.all(np.diff(upper) > 0)
 

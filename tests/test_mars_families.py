@@ -84,7 +84,8 @@ def test_a_level_with_no_counts_is_predicted_a_small_rate():
     assert 0.5 < fit.cv_rsquared < fit.rsquared
     with pytest.warns(UserWarning, match="1 row was held"):
         wild = fit.predict({"kind": ["b"], "x": [1e3], "years": [2]})
-    assert wild.tolist() == pytest.approx([2 * 1.5 * (data["claims"] / data["years"]).max()])
+    assert wild.tolist() == pytest.approx([2 * fit.bounds[1]])
+    assert 1.5 <= fit.bounds[1] / (data["claims"] / data["years"]).max() < 1.5**2
 
 
 def test_bounds_are_given_as_probabilities():

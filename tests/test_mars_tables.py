@@ -119,7 +119,8 @@ def test_the_other_levels_do_not_leave_a_rare_one_with_a_fit_of_its_own(messy):
 
 def test_a_wild_prediction_is_held_and_counted(ozone):
     fit, bare = (rf.mars("O3 ~ .", ozone, degree=2, bounds=bounds) for bounds in ("auto", None))
-    assert (fit.bounds, bare.bounds) == ((1 - 18.5, 38 + 18.5), None)
+    low, high = ozone["O3"].mean() + np.array([-4, 6]) * ozone["O3"].std(ddof=0)  # just beyond 1 - 18.5 and 38 + 18.5
+    assert (fit.bounds, bare.bounds) == (pytest.approx((low, high)), None)
     new = ozone[:3].assign(ibt=[1e5, -1e5, 100])
     with pytest.warns(UserWarning, match="for 2 rows was held"):
         held = fit.predict(new)
@@ -127,9 +128,9 @@ def test_a_wild_prediction_is_held_and_counted(ozone):
         wild = bare.predict(new)
         fit.predict(ozone)
     assert wild[0] > 1000
-    assert held.tolist() == [56.5, -17.5, pytest.approx(wild[2])]
+    assert held.tolist() == pytest.approx([high, low, wild[2]])
     for text in (str(fit), fit.equation(), fit.equation("latex")):
-        assert "held between -17.50 and 56.50" in text
+        assert "held between -20.22 and 59.77" in text
     assert "held" not in str(bare) + bare.equation()
 
 
@@ -137,7 +138,8 @@ def test_a_wild_prediction_is_held_and_counted(ozone):
 def test_automatic_bounds_leave_out_the_offset_and_your_own_take_it_in():
     data = pd.DataFrame({"x": np.arange(50.0), "base": 1000.0 * np.arange(50)}).eval("y = x + base")
     new = {"x": [1e4, 1, -1e4], "base": [0, 1e6, 0]}
-    assert rf.mars("y ~ x + offset(base)", data).predict(new).tolist() == pytest.approx([73.5, 1e6 + 1, -24.5])
+    low, high = data["x"].mean() + np.array([-4, 4]) * data["x"].std(ddof=0)
+    assert rf.mars("y ~ x + offset(base)", data).predict(new).tolist() == pytest.approx([high, 1e6 + 1, low])
     assert rf.mars("y ~ x + offset(base)", data, bounds=(0, 2e4)).predict(new).tolist() == pytest.approx([1e4, 2e4, 0])
     assert rf.mars("y ~ x + offset(base)", data, bounds=(0, None)).bounds == (0, np.inf)
 

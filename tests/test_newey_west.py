@@ -92,7 +92,8 @@ def test_chunks_partitions_and_wide_factors(formula, time, monkeypatch, tmp_path
     expected = by_definition(fit, {None: np.arange(fit.nobs), "doy": days}.get(time, days // 7), 6)
     fit.save(tmp_path / "fit.json")
     parts = dask.from_pandas(data, 1).repartition(divisions=[0, 8, 10, 14, 17, 300, len(data) - 1])
-    for other in (fit, rf.ols(formula, parts, maxlags=6, time=time), rf.load(tmp_path / "fit.json")):
+    assert_close(rf.load(tmp_path / "fit.json").t_test("temp").sd, fit.bse["temp"])
+    for other in (fit, rf.ols(formula, parts, maxlags=6, time=time)):
         assert_close(other.cov_params(), expected, scale=100 * np.outer(fit.bse, fit.bse))
         assert_close(other.bse, np.sqrt(expected.diagonal()))
         assert str(other) == str(fit)

@@ -6,6 +6,7 @@ from reference import assert_close, assert_same_inference, cases, data_of, fit_o
 import regformula as rf
 
 
+@pytest.mark.filterwarnings("ignore:the interval is NaN")
 @cases("robust")
 def test_covariance_reaches_every_interval(case):
     fit = fit_of(case)

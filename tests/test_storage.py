@@ -162,7 +162,7 @@ def resealed(text, **changes):
         (lambda text: "", "cut short"),
         (lambda text: "[" * 100_000, "not JSON"),
         (lambda text: '{"coefficients": [1]}', "not a model"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "newer format version 3"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "newer format version 4"),
         (lambda text: text.replace("3.93", "4.93"), "edited"),
         (lambda text: resealed(text, labels=["speed"]), "malformed"),
         (lambda text: resealed(text.replace('[["speed"]]', '[["__import__(1).getcwd()"]]')), "malformed"),

@@ -55,14 +55,16 @@ def f_or_nan(fit, hypothesis):
 @pytest.mark.parametrize("covariance", COVARIANCES, ids=str)
 def test_estimates_and_tests_are_those_of_the_full_matrix(formula, covariance, panel, monkeypatch, tmp_path):
     def compute():
-        rf.ols(formula, panel, weights="w", **covariance).save(tmp_path / "fit.json")
-        fit = rf.load(tmp_path / "fit.json")
+        fit = rf.ols(formula, panel, weights="w", **covariance)
+        fit.save(tmp_path / "fit.json")
+        loaded = rf.load(tmp_path / "fit.json")
         factor = next(term for term in fit.terms if term == "g" or "(g," in term)
         first, second = fit.params.dropna().filter(like=factor + "[").index[:2]
         new = pd.concat([panel, panel.assign(educ=panel["educ"].to_numpy()[::-1])])
         return {
             "coefficients": fit.params,
             "errors": fit.bse,
+            "saved": [*loaded.bse, *loaded.predict(new), loaded.fvalue],
             "covariance": fit.cov_params() / np.outer(fit.bse, fit.bse),
             "statistics": [fit.fvalue, fit.rsquared, fit.aic, fit.df_model, fit.centered_tss],
             "intervals": fit.predict(new, interval="confidence"),
@@ -115,6 +117,7 @@ def test_levels_of_one_row_leave_a_robust_test_as_they_do_in_the_full_matrix(lon
     both_routes(monkeypatch, compute)
 
 
+@pytest.mark.filterwarnings("ignore:the interval is NaN")  # as each level is a cluster
 @pytest.mark.parametrize("covariance", [{}, {"cov_type": "HC3"}, {"cluster": "g"}, {"cluster": "year"}], ids=str)
 def test_memory_and_the_file_grow_with_the_levels_and_not_their_square(covariance, tmp_path):
     rng, levels = np.random.default_rng(0), 4000

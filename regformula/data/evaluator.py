@@ -82,7 +82,7 @@ def check_numeric(node: Node, value: Value, role: str) -> None:
     if value.kind == "matrix":
         raise node.error(f"the {role} must be a single column.")
     if value.categorical and value.levels:
-        if value.kind == "text" and value.origin:
+        if value.undeclared and value.origin:
             check_words(value.origin, value.levels, categories_allowed=False)
         level = value.levels[0]
         binary = role == "response" and len(value.levels) == 2

@@ -82,7 +82,8 @@ def _join(node: Node, first: Value, second: Value) -> Value:
         return second if first.kind == "missing" else first
     if first.kind != second.kind:
         raise DataError(f"{node.text} is {first.kind} in one partition and {second.kind} in another. Convert it.")
-    return replace(first, levels=tuple(merge_levels(first.levels, second.levels, first.numbered or second.numbered)))
+    levels = merge_levels(first.levels, second.levels, first.numbered or second.numbered)
+    return replace(first, levels=tuple(levels), accidental=first.accidental or second.accidental)
 
 
 def summarise_rows(rows: SelectedRows, dot_columns: frozenset[str]) -> RowSummary:
@@ -112,7 +113,7 @@ def summarise_rows(rows: SelectedRows, dot_columns: frozenset[str]) -> RowSummar
         rows.faults,
         counters,
         rows.matches,
-        LevelUse.of(rows.evaluator.state.coded, rows.positions),
+        LevelUse.of(rows.evaluator.state, rows.positions, rows.in_subset),
     )
 
 

@@ -84,6 +84,7 @@ class SelectedRows:
 
         namespace = evaluator.namespace()
         self._drop_outside_subset(namespace)
+        self.in_subset: np.ndarray | slice = EVERY if self.mask is None else self.mask
         self.outside = self.total - self.count
         self._drop_incomplete(namespace)
         self.incomplete = self.total - self.outside - self.count
@@ -91,6 +92,14 @@ class SelectedRows:
         self._clusters = [self._cluster_labels(node, namespace) for node in expressions.clusters]
         self._time = None if expressions.time is None else self._read_time(expressions.time, namespace)
         self.faults = self._faults()
+        self._forget_columns()
+
+    def _forget_columns(self) -> None:
+        """Without a subset, only a column that was ranked is needed to tell what a saved model must withhold."""
+        columns = self.evaluator.state.columns
+        if self.expressions.subset is None:
+            for key in [key for key in columns if key.statistic != "distinct values"]:
+                del columns[key]
 
     def _drop_outside_subset(self, namespace: Namespace) -> None:
         if self.expressions.subset is None:
@@ -143,7 +152,7 @@ class SelectedRows:
 
     def _cluster_labels(self, node: Node, namespace: Namespace) -> Value:
         value = self._column(node, namespace)
-        if value.kind == "text" and value.origin:
+        if value.undeclared and value.origin:
             check_spelling(value.origin, value.levels)
         self._suspect(node, "unlabelled", value.absent())
         return value
@@ -216,7 +225,7 @@ class SelectedRows:
             staying[self.positions] = ~leaving
             self._keep(staying)
             self.singletons, self.effects = int(leaving.sum()), [codes[~leaving] for codes in self.effects]
-            for stale in ("positions", "clusters"):
+            for stale in ("positions", "clusters", "times"):
                 vars(self).pop(stale, None)
 
     def _keep(self, rows: np.ndarray) -> None:
@@ -280,7 +289,7 @@ class SelectedRows:
         """Each set of clusters' codes on the rows used, and the labels that they stand for."""
         return [number_levels([labels], self.positions) for labels in self._clusters]
 
-    @property
+    @cached_property
     def times(self) -> Value:
         """The time of each row used."""
         assert self._time is not None

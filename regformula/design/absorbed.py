@@ -72,7 +72,7 @@ def check_effects(formula: Formula, kinds: Mapping[Node, Value]) -> None:
     for node in formula.absorbed_variables:
         if kinds[node].kind == "matrix":
             raise node.error("an absorbed effect must be one column of labels. Put this term before the bar.")
-        if kinds[node].kind == "text" and node.kind == "name":
+        if kinds[node].undeclared and node.kind == "name":
             check_spelling(node.value, kinds[node].levels)
 
 

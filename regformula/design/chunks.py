@@ -39,6 +39,7 @@ class Chunk:
     clusters: list[np.ndarray]
     trials: np.ndarray | None = None  # behind a share of successes; the weights include them
     effects: list[np.ndarray] = field(default_factory=list)  # the codes of each absorbed effect
+    times: np.ndarray | None = None
 
     @property
     def observed(self) -> np.ndarray:
@@ -200,6 +201,7 @@ class Chunker:
             weights=None if expressions.weights is None else numbers(expressions.weights),
             clusters=[locate(own, known)[codes[start:stop]] for known, (codes, own) in labels],
             effects=[codes[start:stop] for codes in rows.effects],
+            times=None if expressions.time is None else rows.times.data[start:stop],
         )
         return chunk if expressions.failures is None else _as_shares(chunk, numbers(expressions.failures))
 

@@ -142,7 +142,7 @@ def build_model_frame(spec: Specification, single_levels: bool = False) -> Model
             spec.formula,
             variables,
             found.inputs,
-            replace(selector.learnt, left_out=found.level_use.left_out()),
+            selector.learnt.noting_left_out(found.level_use, found.counts.outside),
             spec.weights,
             selector.env,
             outcomes=outcomes,

@@ -45,13 +45,9 @@ class ReferenceGrid:
 
     @property
     def offsets(self) -> list[Node]:
-        """The offsets that count: those with a column of their own, such as an exposure, that the user has set."""
-        counted = []
-        for offset in self.inputs.design.formula.offsets:
-            own = [column for column in self.inputs.columns_of([offset]) if column not in self.inputs.readers]
-            if own and all(column in self.settings for column in self.inputs.columns_of([offset])):
-                counted.append(offset)
-        return counted
+        """The offsets that count: those whose columns have values, as the user set them or the terms read them."""
+        offsets = self.inputs.design.formula.offsets
+        return [offset for offset in offsets if self.settings.keys() >= set(self.inputs.columns_of([offset]))]
 
     def inputs_of(self, variables: Iterable[Node]) -> list[Node]:
         """Return the inputs that some variables read."""

@@ -29,9 +29,10 @@ def model_variable(found: RowSummary, node: Node, from_dot: bool, single_level: 
             raise _identifier(node, "a different whole number on each row")
         return Variable(node)
     occurring = tuple(level for level in levels if level in found.present[node])
-    if kind == "text" and (node.kind == "name" or node.value == "I") and len(node.names) == 1:
-        check_words(node.names[0], levels)
-        check_spelling(node.names[0], levels)
+    if found.kinds[node].undeclared and (node.kind == "name" or node.value == "I") and len(node.names) == 1:
+        typed = levels if kind == "text" else occurring  # a categorical keeps levels that the user has removed
+        check_words(node.names[0], typed, labelled=kind != "text")
+        check_spelling(node.names[0], typed)
     if from_dot and used > 2 and len(occurring) > max(0.9 * used - 1, used / 2):
         raise _identifier(node, f"{len(occurring):,} different values in {used:,} rows, such as {occurring[0]!r}")
     if len(occurring) == 1 and not single_level:
@@ -58,7 +59,7 @@ def response_outcomes(found: RowSummary, expressions: Expressions) -> tuple[str,
     if not value.categorical:
         return LOGICAL_LEVELS if value.kind == "logical" else ()
     occurring = tuple(level for level in value.levels if level in found.present[node])
-    if value.kind == "text" and value.origin:
+    if value.undeclared and value.origin:
         check_spelling(value.origin, value.levels)
     if len(occurring) == 2:
         return occurring

@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from regformula.errors import check_alpha, counted
-from regformula.numerics.collinearity import norms
 from regformula.numerics.covariance import NEGLIGIBLE
 from regformula.numerics.distributions import f_tail, t_critical, t_tails
 from regformula.numerics.separation import Separation
 from regformula.numerics.solution import Solution
-from regformula.numerics.wide import AllBut, Directions, Vectors, as_array, entries, squared_lengths
+from regformula.numerics.subspace import TOUCHING, Subspace, touching
+from regformula.numerics.wide import AllBut, Directions, Vectors, as_array, lengths_or_ones, squared_lengths
 from regformula.numerics.wide_covariance import (
     Middle,
     WideMiddle,
@@ -46,6 +46,14 @@ class Serial(NamedTuple):
     step: str = ""  # the length of a lag
 
 
+class Withheld(NamedTuple):
+    """The part of a sandwich that a saved model lacks, with the numbers that its summary took from that part."""
+
+    directions: Subspace
+    errors: np.ndarray  # of every coefficient; NaN where even that would tell of single rows
+    overall_f: float
+
+
 @dataclass(frozen=True)
 class Covariance:
     """How a fit's uncertainty is measured. ``middle`` is the covariance of Q'y, or None for the classical one."""
@@ -55,6 +63,8 @@ class Covariance:
     middle: np.ndarray | WideMiddle | None = None
     clusters: tuple[ClusterSet, ...] = ()  # under "HAC", the times if they repeat
     serial: Serial | None = None
+    essential: Subspace | None = None  # the directions that one cluster, or one row, determines alone
+    withheld: Withheld | None = None
 
     @property
     def robust(self) -> bool:
@@ -71,20 +81,49 @@ class Covariance:
             return f"robust to unequal variances ({self.kind})" if self.robust else "classical"
         return "clustered by " + " and ".join(f"{name} ({size:,} clusters)" for name, size in self.clusters)
 
+    @property
+    def gaps(self) -> list[Subspace]:
+        """The directions along which there is no variance to give."""
+        withheld = None if self.withheld is None else self.withheld.directions
+        return [subspace for subspace in (self.essential, withheld) if subspace is not None]
+
     def why_undefined(self, restrictions: int) -> str:
         """Say why a robust covariance has no variance for one restriction, or cannot test several together."""
         assert self.middle is not None
-        if not self.clusters:
-            return "they rest on rows that are fitted exactly, which show nothing of their variance."
-        groups = "clusters" if self.serial is None else "times"
-        if restrictions >= (fewest := min(size for _, size in self.clusters)):
+        causes = []
+        if self.clusters and restrictions >= (fewest := min(size for _, size in self.clusters)):
+            groups = "clusters" if self.serial is None else "times"
             return f"{fewest:,} {groups} can test at most {fewest - 1:,} coefficients together."
         if len(self.clusters) > 1 and has_negative_variance(self.middle):
-            return (
+            causes.append(
                 "clustering several ways subtracts one variance from others, and here the result is negative. "
                 "Cluster one way."
             )
-        return f"the model fits the means of whole {groups} exactly, so they show nothing of their variance."
+        if self.withheld is not None:
+            causes.append(
+                "a saved model leaves out the variances that would give back single rows' responses. "
+                "Fit the formula again on the data."
+            )
+        if self.essential is not None or not causes:
+            causes.insert(0, self._why_essential())
+        return " Or else ".join(causes)
+
+    def _why_essential(self) -> str:
+        if not self.clusters:
+            return (
+                "such an estimate rests on a row that is fitted exactly, which shows nothing of its variance. "
+                'Merge its level with another, or assume equal variances with cov_type="nonrobust".'
+            )
+        if self.serial is not None:
+            return (
+                "such an estimate cannot be had without some one time, as when the model fits the means of whole "
+                "times, and a lone time shows nothing of its variance. Cluster by unit instead."
+            )
+        return (
+            "such an estimate cannot be had without some one cluster, as when the model fits the means of whole "
+            "clusters, and a lone cluster shows nothing of its variance. Each side of a comparison needs several "
+            'clusters; if the rows are independent, use cov_type="HC3".'
+        )
 
 
 @dataclass(frozen=True)
@@ -107,8 +146,6 @@ class Estimates:
     @cached_property
     def df_denominator(self) -> float:
         """The denominator's degrees of freedom in an F test."""
-        if self.df_dispersion == np.inf:
-            return np.inf
         return min((size - 1 for _, size in self.covariance.clusters), default=self.df_dispersion)
 
     @property
@@ -130,6 +167,8 @@ class Estimates:
 
     @cached_property
     def bse(self) -> np.ndarray:
+        if self.covariance.withheld is not None:
+            return self.covariance.withheld.errors
         return np.where(np.isfinite(self.params), self._root_variances(self.solution.coefficient_vectors), np.nan)
 
     @property
@@ -152,7 +191,7 @@ class Estimates:
 
     def cov_params(self) -> np.ndarray:
         matrix = self.solution.coefficients_of(self._middle_times(self.solution.root.T))
-        unknown = ~np.isfinite(self.params)
+        unknown = ~np.isfinite(self.params) | touching(self.covariance.gaps, self.solution.coefficient_vectors)
         matrix[unknown] = matrix[:, unknown] = np.nan
         return matrix
 
@@ -160,9 +199,12 @@ class Estimates:
         """Return the variance of x'b for each of some ``rows`` x (transposed); NaN where the covariance has none."""
         return self._where_finite(rows, self._variances(self.solution.coordinates(rows)))
 
-    def standard_errors(self, rows: np.ndarray) -> np.ndarray:
-        """Return the roots of ``variances``, whatever the units."""
-        return self._where_finite(rows, self._root_variances(self.solution.coordinates(rows)))
+    def standard_errors(self, rows: np.ndarray, slack: float = TOUCHING) -> np.ndarray:
+        """Return the roots of ``variances``, whatever the units.
+
+        ``slack`` is the share of its classical variance that an estimate may have where the covariance has none.
+        """
+        return self._where_finite(rows, self._root_variances(self.solution.coordinates(rows), slack))
 
     def covariance_of(self, rows: np.ndarray) -> np.ndarray:
         """Return the covariance matrix of x'b among some ``rows`` x (transposed), for all of which it is finite."""
@@ -175,24 +217,32 @@ class Estimates:
     def _where_finite(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         return values if self.separation is None else np.where(self.separation.limits(rows) == 0, values, np.nan)
 
-    def _variances(self, directions: Vectors) -> np.ndarray:
+    def _variances(self, directions: Vectors, slack: float = TOUCHING) -> np.ndarray:
         """Return the variance of d'Q'y for each column d."""
         middle, squares = self.covariance.middle, squared_lengths(directions)
         if middle is None:
             return self.dispersion * squares
         variances = variances_along(directions, middle)
+        if self.covariance.gaps:
+            variances[touching(self.covariance.gaps, directions, slack)] = np.nan
         if not (self.covariance.clusters and self.solution.ssr):
             return np.maximum(variances, 0)
         defined = (variances > NEGLIGIBLE * largest(middle) * squares) | (squares == 0)
         return np.where(defined, variances, np.nan)
 
-    def _root_variances(self, directions: Vectors) -> np.ndarray:
-        sizes = norms(entries(directions))
-        return sizes * np.sqrt(self._variances(directions / np.where(sizes > 0, sizes, 1)))
+    def _root_variances(self, directions: Vectors, slack: float = TOUCHING) -> np.ndarray:
+        sizes = lengths_or_ones(directions)
+        return sizes * np.sqrt(self._variances(directions / sizes, slack))
 
-    def chi_square(self, directions: Directions) -> float:
-        """Return the Wald statistic for no effect along orthonormal ``directions``."""
-        return chi_square(self.solution.effects, directions, self.middle)
+    def chi_square(self, directions: Directions, shift: np.ndarray | float = 0.0) -> float:
+        """Return the Wald statistic for an effect of ``shift`` along orthonormal ``directions``."""
+        if self.lacks(directions):
+            return np.nan
+        return chi_square(self.solution.effects - shift, directions, self.middle)
+
+    def lacks(self, directions: Directions) -> bool:
+        """Tell whether the covariance has no variance for some combination of orthonormal ``directions``."""
+        return any(gap.meets(directions) for gap in self.covariance.gaps)
 
     def f_pvalue(self, F: float, df: int) -> float:
         """Return the p-value of a chi-square statistic over its ``df``."""
@@ -207,5 +257,7 @@ class Estimates:
             return np.nan
         if self.covariance.middle is None:
             return solution.ess / df / self.dispersion if self.dispersion else np.inf
+        if self.covariance.withheld is not None:
+            return self.covariance.withheld.overall_f
         constant = np.empty((solution.rank, 0)) if solution.constant is None else solution.constant[:, None]
         return self.chi_square(AllBut(constant)) / df

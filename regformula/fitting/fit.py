@@ -12,6 +12,7 @@ from regformula.errors import DataError
 from regformula.fitting.absorbed import AbsorbedEffects, Within
 from regformula.fitting.estimates import Covariance, CovType, Estimates, Lags
 from regformula.fitting.searches import MarsSearch, StepSearch
+from regformula.formula.tree import Node
 from regformula.numerics.bounds import Bounds
 from regformula.numerics.families import LEAST_SQUARES, Family, Totals
 from regformula.numerics.separation import Separation
@@ -48,6 +49,7 @@ class Fit:
     within: Within | None = None
     bounds: Bounds | None = None  # which predictions are held within
     term_means: tuple[float, ...] | None = None  # of each block and absorbed effect, found when first wanted
+    confounded: tuple[str, ...] | None = None  # the columns whose own effect other terms hide; likewise
 
     @property
     def options(self) -> Options:
@@ -71,6 +73,10 @@ class Fit:
         """The number of entries in a row of ``matrix``."""
         wide = self.solution.wide
         return self.solution.kept.size - (0 if wide is None else len(wide.span) - 1)
+
+    def is_confounded(self, node: Node) -> bool:
+        """Tell whether an input reads a column whose own effect the other terms hide."""
+        return not set(node.names).isdisjoint(self.confounded or ())
 
     def refuse_absorbed(self, purpose: str) -> None:
         """Refuse what would need the absorbed effects as coefficients with a covariance."""

@@ -28,6 +28,7 @@ from regformula.progress import progress
 
 Missing = Literal["keep", "drop", "raise"]
 FIRTH_ROWS = 20_000  # on more, Firth's method changes little and would take most of the time
+_LEAST_GROUP = 5  # rows behind a point of the calibration, which is saved
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,9 @@ def validate(spec: Specification, options: MarsOptions) -> Validation:
         found,
         log_loss=log_loss(y, mean, weights),
         auc=auc(mean, y, weights),
-        calibration=grouped_by_fit(y, mean, family.variance(mean), weights, group_count(len(y))),
+        calibration=grouped_by_fit(
+            y, mean, family.variance(mean), weights, group_count(len(y)), least_rows=_LEAST_GROUP
+        ),
     )
 
 

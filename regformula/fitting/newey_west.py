@@ -10,6 +10,7 @@ from regformula.data.rows import SelectedRows
 from regformula.design.chunks import Chunk
 from regformula.design.model_frame import ModelFrame, reduce_selections
 from regformula.errors import DataError
+from regformula.fitting.essential import Grouping
 from regformula.fitting.estimates import ClusterSet, Lags, Serial
 from regformula.fitting.fit import Fit
 from regformula.fitting.residuals import FittedRows
@@ -30,7 +31,7 @@ def newey_west(fit: Fit, model_frame: ModelFrame, lags: Lags) -> tuple[Middle, S
         serial = Serial(lags, _lag_count(lags, fit.nobs, fit.nobs - 1))
         middle, clusters = _in_row_order(fit, model_frame, serial.lags + 1), tuple[ClusterSet, ...]()
     else:
-        times = reduce_selections([model_frame], lambda selections: _distinct(selections[0].times), _joined)
+        times = _times(model_frame)
         steps, count = _steps(times), times.data.size
         name = "the given times" if argument.is_array else argument.node.text
         serial = Serial(lags, _lag_count(lags, count, steps.counts[-1]), name, steps.name)
@@ -47,6 +48,17 @@ def _lag_count(lags: Lags, times: int, span: float) -> int:
             f"maxlags is {lags.maxlags:,}, and the times are at most {span:,.0f} steps apart. Use far fewer."
         )
     return lags.maxlags
+
+
+def by_time(model_frame: ModelFrame) -> Grouping:
+    """Return the times as clusters."""
+    times = _times(model_frame).data
+    return Grouping(times.size, lambda chunk: np.searchsorted(times, np.asarray(chunk.times)))
+
+
+def _times(model_frame: ModelFrame) -> Value:
+    """Return the distinct times, in order."""
+    return reduce_selections([model_frame], lambda selections: _distinct(selections[0].times), _joined)
 
 
 def _distinct(times: Value) -> Value:

@@ -218,7 +218,7 @@ def linear_predictor(fit: Fit, rows: SelectedRows, with_variance: bool, check: b
 
     width = fit.matrix_width if with_variance or check else design.working_width
     values = design.chunker.gather(rows, compute, 1 + with_variance, width)
-    if not quiet and (check or fit.separation or (with_variance and fit.estimates.covariance.clusters)):
+    if not quiet and (check or fit.separation or (with_variance and fit.estimates.covariance.robust)):
         _explain_gaps(fit, values)
     if not (quiet or fit.least_squares):
         _warn_of_impossible_means(fit, values[0])
@@ -272,7 +272,7 @@ def _explain_gaps(fit: Fit, values: np.ndarray) -> None:
             + _cause(fit)
         )
     covariance = fit.estimates.covariance
-    if covariance.clusters and (count := int((np.isnan(values[-1]) & np.isfinite(values[0])).sum())):
+    if covariance.robust and (count := int((np.isnan(values[-1]) & np.isfinite(values[0])).sum())):
         warn(f"the interval is NaN for {counted(count, 'row')}: {covariance.why_undefined(1)}")
 
 

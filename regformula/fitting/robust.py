@@ -1,5 +1,7 @@
 """Sandwich covariances: a second pass over the rows, now that the residuals are known."""
 
+from dataclasses import replace
+from functools import partial
 from math import prod
 from numbers import Real
 from operator import add
@@ -11,9 +13,10 @@ from regformula.design.chunks import Chunk
 from regformula.design.model_frame import ModelFrame
 from regformula.errors import DataError, check_choice
 from regformula.fitting.absorbed import nested_in_clusters
+from regformula.fitting.essential import Grouping, essential_directions
 from regformula.fitting.estimates import ClusterSet, Covariance, CovType, Lags
 from regformula.fitting.fit import Fit, Options
-from regformula.fitting.newey_west import newey_west
+from regformula.fitting.newey_west import by_time, newey_west
 from regformula.fitting.residuals import FittedRows
 from regformula.numerics.covariance import NEGLIGIBLE, ClusterScores, adjusted_residuals
 from regformula.numerics.wide import LevelVectors, entries
@@ -64,7 +67,23 @@ def with_covariance(fit: Fit, model_frame: ModelFrame, options: Options) -> Fit:
     # The residuals of a perfect fit are rounding, as is each cluster's score if the model is just their means.
     noise = NEGLIGIBLE * fit.solution.ssr / fit.df_resid
     informative = bool(fit.solution.ssr) and (not clusters or largest(middle) > noise)
-    return fit.under(Covariance(kind, options.use_t, middle * informative, clusters, serial))
+    middle = middle * informative
+    covariance = Covariance(kind, options.use_t, middle, clusters, serial)
+    if fit.solution.ssr:
+        essential = essential_directions(fit, model_frame, groupings(model_frame, covariance), middle)
+        covariance = replace(covariance, essential=essential)
+    return fit.under(covariance)
+
+
+def groupings(model_frame: ModelFrame, covariance: Covariance) -> list[Grouping]:
+    """Return the ways in which a sandwich sums the rows; none if it takes each row alone."""
+    if covariance.serial is not None:
+        return [by_time(model_frame) for _ in covariance.clusters]
+    return [Grouping(size, partial(_labels, way)) for way, (_, size) in enumerate(covariance.clusters)]
+
+
+def _labels(way: int, chunk: Chunk) -> np.ndarray:
+    return chunk.clusters[way]
 
 
 def _cluster_sets(fit: Fit, model_frame: ModelFrame) -> tuple[ClusterSet, ...]:
@@ -116,6 +135,6 @@ def _heteroskedastic(fit: Fit, model_frame: ModelFrame, kind: CovType) -> Middle
     if np.isnan(largest(middle)):
         raise DataError(
             f"{kind} divides by 1 - leverage, and a row has leverage 1 (it is alone in its level, for instance). "
-            'Use cov_type="HC1", or leave that row out.'
+            'Leave that row out, or use cov_type="HC1" for the estimates that do not rest on it.'
         )
     return middle * (fit.nobs / fit.df_resid if kind == "HC1" else 1)

@@ -3,6 +3,7 @@
 To R a bar is logic, to lme4 a random effect and to fixest a fixed one. Here it is logic only inside a call.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from regformula.formula.expansion import Expansion, is_dot, is_offset
@@ -82,6 +83,24 @@ def read_effects(effects: Node, response: Node, old: tuple[Term, ...] | None) ->
     if any(response in effect for effect in absorbed):
         raise effects.error(f"the response {response.text} cannot be an effect.")
     return absorbed
+
+
+def refuse_instruments(terms: Sequence[Term], absorbed: Sequence[Term], effects: Node) -> None:
+    """Refuse ivreg's ``y ~ educ + exper | near + exper``, which is known by the term that it has on both sides.
+
+    A margin, as ``post`` is in ``treated*post | unit + post``, is no such sign unless the effects are crossed with *
+    as well.
+    """
+    before, after = set(map(frozenset, terms)), set(map(frozenset, absorbed))
+    crossed = any("*" in node.joints for node in effects.walk() if node.kind == "chain")
+    repeated = [term for term in before & after if crossed or not any(term < other for other in before)]
+    if repeated and before - after and after - before:
+        name = min(":".join(sorted(node.text for node in term)) for term in repeated)
+        raise effects.error(
+            f"{name} stands on both sides of the bar, as in ivreg's list of instruments. There are no instrumental "
+            f"variables here: what follows a bar is absorbed, with an effect for each value. If you mean that, remove "
+            f"{name} from before the bar."
+        )
 
 
 def _combined(node: Node) -> Node:

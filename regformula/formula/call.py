@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from regformula.errors import UnseenLevels, listing
-from regformula.formula.learnt import Key, Statistic, TransformState
+from regformula.errors import UnseenLevels, WithheldValue, listing
+from regformula.formula.learnt import WITHHELD, Key, Statistic, TransformState, is_withheld
 from regformula.formula.text_checks import check_words
 from regformula.formula.tree import Node
 from regformula.formula.value import LOGICAL_LEVELS, Kind, Unsuitable, Value, merge_levels
@@ -43,10 +43,13 @@ class Call:
         """Tell whether a statistic has been learnt."""
         return self._key(what) in self.state.learnt.statistics
 
-    def learn(self, what: Statistic, compute: Callable[[], Any], merge: Merge | None = None) -> Any:
+    def learn(
+        self, what: Statistic, compute: Callable[[], Any], merge: Merge | None = None, among: np.ndarray | None = None
+    ) -> Any:
         """Return a statistic of the fitted data, computing it on first use.
 
-        ``merge`` joins the results of two partitions; without it the statistic needs the whole column.
+        ``merge`` joins the results of two partitions; without it the statistic needs the whole column. ``among`` is
+        that column, if the statistic may hold single rows' values.
         """
         if not self.per_row:
             return compute()
@@ -62,6 +65,10 @@ class Call:
                     f"the {what} cannot be found exactly one partition at a time. "
                     f"Bring the data into memory with .compute(){otherwise}."
                 )
+        if is_withheld(key, learnt[key]):
+            raise WithheldValue(f"a saved or exported model cannot predict, as {self.node.text} {WITHHELD}")
+        if among is not None and self.state.mode != "predict":
+            self.state.columns.setdefault(key, among)
         return learnt[key]
 
     def with_fitted_levels(self, value: Value, beside: Value | None = None) -> Value:
@@ -110,7 +117,7 @@ def recode_known(value: Value, levels: Sequence[str], name: str) -> Value:
 def numbers(value: Value) -> np.ndarray:
     """Return a value as float64, in which integers neither overflow nor wrap."""
     if value.categorical:
-        if value.kind == "text" and value.origin:
+        if value.undeclared and value.origin:
             check_words(value.origin, value.levels)
         what = f"column {value.origin!r}" if value.origin else "this"
         example = f" such as {value.levels[0]!r}" if value.levels else ""

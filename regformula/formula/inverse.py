@@ -23,6 +23,18 @@ class Transformation:
     def falls(self) -> bool:
         return sum(step.falls for step in self.steps) % 2 == 1
 
+    @property
+    def log_rate(self) -> float | None:
+        """The k for which ``inverse`` is a multiple of exp(k x), as for log(y / 1000); None if there is none.
+
+        Just then a difference on the model's scale is the logarithm of a ratio on the original one.
+        """
+        with np.errstate(all="ignore"):
+            points = np.array([-1.0, 0.0, 1.0])
+            rates = self.slope(points) / self.inverse(points)
+        steady = np.isfinite(rates).all() and np.allclose(rates, rates[1], rtol=1e-13, atol=0)
+        return float(rates[1]) if steady and rates[1] else None
+
     def inverse(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore", over="ignore"):
             for step in self.steps:

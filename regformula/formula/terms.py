@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from regformula.errors import FormulaError
-from regformula.formula.absorbed import read_effects, split_at_bar
+from regformula.formula.absorbed import read_effects, refuse_instruments, split_at_bar
 from regformula.formula.evaluate import unknown_name
 from regformula.formula.expansion import Expansion, is_dot, is_offset
 from regformula.formula.from_formulaic import FormulaLike, formula_text
@@ -87,7 +87,11 @@ def _read(text: str, columns: tuple[str, ...], absorbing: bool) -> Formula:
         _expanded(" ".join(text.strip().splitlines()), left, right, dot),
         dot_columns=frozenset(term[0].value for term in dot) - set(right.names),
     )
-    return formula if effects is None else formula.absorbing(read_effects(effects, left, None))
+    if effects is None:
+        return formula
+    absorbed = read_effects(effects, left, None)
+    refuse_instruments(formula.terms, absorbed, effects)
+    return formula.absorbing(absorbed)
 
 
 def update_formula(old: Formula, given: FormulaLike, columns: Collection[str], absorbing: bool = False) -> Formula:

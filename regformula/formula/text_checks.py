@@ -67,8 +67,11 @@ class _Number(NamedTuple):
         return named and not fraction and not _CURRENCY.match(self.before)
 
 
-def check_words(name: str, levels: Sequence[str], categories_allowed: bool = True) -> None:
-    """Refuse a text column of which half the distinct values or more look like numbers or dates."""
+def check_words(name: str, levels: Sequence[str], categories_allowed: bool = True, labelled: bool = False) -> None:
+    """Refuse a text column of which half the distinct values or more look like numbers or dates.
+
+    A ``labelled`` column is a categorical that a file's reader may have made from numbers with labels.
+    """
     sample = [level.strip()[:80] for level in levels[:: 1 + len(levels) // _INSPECTED]]
     with_digits = [text for text in sample if re.search(r"\d", text)]
     half, few = max(len(sample) / 2, 1), len(levels) <= _FEW
@@ -81,10 +84,13 @@ def check_words(name: str, levels: Sequence[str], categories_allowed: bool = Tru
         finding, conversion = _explain_numbers(name, levels, numbers)
     else:
         return
+    if labelled:
+        conversion = "If it came from read_stata or read_spss, read it with convert_categoricals=False for the numbers."
     advice = [conversion]
     if categories_allowed:  # a conversion may merge or drop real levels, so it comes last where there are few
         advice.insert(0 if few else 1, f"If they are categories, write factor({quote_name(name)}).")
-    raise DataError(f"column {name!r} is text that looks like {finding}. {' '.join(advice)}")
+    holds = "is a categorical" if labelled else "is text"
+    raise DataError(f"column {name!r} {holds} that looks like {finding}. {' '.join(advice)}")
 
 
 def _dates(texts: list[str], few: bool) -> list[str]:
@@ -137,7 +143,7 @@ def check_spelling(name: str, levels: Sequence[str]) -> None:
         if not (plain := normalised(level)):
             raise DataError(
                 f"column {name!r} has the blank value {level!r}. If it is missing, use "
-                f"data[{name!r}].replace({level!r}, None); if it is a category, {_declare(name)}."
+                f"data[{name!r}].mask(data[{name!r}] == {level!r}); if it is a category, give it a name."
             )
         if (twin := seen.setdefault(plain, level)) != level:
             raise _spelt_twice(name, twin, level)

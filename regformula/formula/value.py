@@ -4,6 +4,7 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -54,6 +55,12 @@ class Value:
     numbered: bool = False  # whether the levels stand for numbers, and so sort as numbers
     zone: str = ""  # of dates that have one; ``data`` then counts in UTC
     exact: Any = None  # the column itself, where ``data`` has rounded its long whole numbers
+    accidental: bool = False  # whether a file's reader, and not the user, may have made these categories
+
+    @property
+    def undeclared(self) -> bool:
+        """Whether it has levels that nobody declared, which may be numbers or one level spelt two ways."""
+        return self.kind == "text" or self.accidental
 
     @property
     def categorical(self) -> bool:
@@ -173,7 +180,9 @@ def from_array(array: Any) -> Value:
     if isinstance(dtype, pd.CategoricalDtype):
         codes = np.asarray(pd.Categorical(array).codes)
         value = from_codes(codes, dtype.categories.tolist(), "ordered" if dtype.ordered else "factor")
-        return replace(value, numbered=dtype.categories.dtype.kind in "fiu")
+        return replace(
+            value, numbered=dtype.categories.dtype.kind in "fiu", accidental=_is_accidental(dtype.categories, codes)
+        )
     if isinstance(dtype, pd.PeriodDtype):
         return from_array(array.dt.to_timestamp())
     held = pd.api.types.infer_dtype(array) if dtype.kind == "O" else ""
@@ -186,6 +195,23 @@ def from_array(array: Any) -> Value:
     if dtype.kind == "c" or held == "complex":
         raise DataError("it holds complex numbers. Take their real part or their modulus.")
     return _from_objects(array, mixed=held.startswith("mixed"))
+
+
+def _is_accidental(categories: pd.Index, codes: np.ndarray) -> bool:
+    """Tell whether the categories that occur mix numbers with text, or have a blank.
+
+    The readers of Stata's and SPSS's files make such a categorical of a number that has a label for some values.
+    """
+    if categories.dtype.kind != "O" or not _mixed_or_blank(categories.tolist()):
+        return False
+    return _mixed_or_blank(categories[np.unique(codes[codes >= 0])].tolist())
+
+
+def _mixed_or_blank(items: list[Any]) -> bool:
+    texts = [item for item in items if isinstance(item, str)]
+    if not all(map(str.strip, texts)):
+        return True
+    return 0 < len(texts) < len(items) and any(isinstance(item, Real) for item in items)
 
 
 def _from_numbers(series: pd.Series, held: str) -> Value:
@@ -221,6 +247,10 @@ def _from_objects(array: Any, mixed: bool) -> Value:
     try:
         codes, distinct = pd.factorize(array)
     except (TypeError, NotImplementedError) as error:
+        from pandas.io.stata import StataMissingValue  # the tagged missing values .a to .z, which have no hash
+
+        if any(tagged := [isinstance(item, StataMissingValue) for item in array]):
+            return from_array(pd.Series(np.asarray(array, object), dtype=object).mask(tagged))
         raise DataError("it holds lists or other containers. Give each cell one value.") from error
     if not len(distinct):
         return Value(np.full(len(codes), np.nan), "missing")

@@ -20,7 +20,6 @@ from regformula.inference.nesting import difference, nest
 from regformula.numerics.covariance import complement
 from regformula.numerics.distributions import f_tail
 from regformula.numerics.wide import Directions, projection
-from regformula.numerics.wide_covariance import chi_square
 
 
 class TermTest(NamedTuple):
@@ -158,9 +157,10 @@ def _wald_between(small: Model, large: Model, estimates: Estimates) -> TermTest:
     directions, shift = nest(small, large)
     if small.fit.rank - small.fit.solution.rank != large.fit.rank - large.fit.solution.rank:
         return _of_effects(small.fit, large.fit, estimates)
-    effects = large.fit.solution.effects - shift
-    middle = (large.fit.estimates if estimates.covariance.robust else estimates).middle
-    return term_test(*projection(effects, directions), chi_square(effects, directions, middle), estimates)
+    df, fall = projection(large.fit.solution.effects - shift, directions)
+    if estimates.covariance.robust:
+        return term_test(df, fall, large.fit.estimates.chi_square(directions, shift), estimates)
+    return _deviance_test(df, fall, estimates)
 
 
 def _of_effects(small: Fit, large: Fit, estimates: Estimates) -> TermTest:

@@ -115,4 +115,6 @@ def _restricted(estimates: Estimates, hypothesis: Hypothesis) -> tuple[int, floa
     target = hypothesis.target / sizes
     if np.linalg.norm(target - U[:, :df] @ (target @ U[:, :df])) > 1e-8 * np.linalg.norm(target):
         raise FormulaError("the parts of the hypothesis contradict each other.")
+    if estimates.lacks(axes[:df].T):
+        return df, np.nan
     return df, wald(gap @ U[:, :df] / singular[:df], axes[:df].T, estimates.middle)

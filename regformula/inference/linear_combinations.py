@@ -8,6 +8,7 @@ from regformula.fitting.fit import Fit
 from regformula.fitting.original_scale import errors_through, limits_through
 from regformula.formula.inverse import Transformation
 from regformula.numerics.links import Link
+from regformula.numerics.subspace import TOUCHING
 
 
 class IntervalEstimates(NamedTuple):
@@ -38,10 +39,10 @@ def combination(fit: Fit, rows: np.ndarray) -> np.ndarray:
     return np.where(determined, estimate, np.nan)
 
 
-def with_errors(fit: Fit, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def with_errors(fit: Fit, rows: np.ndarray, slack: float = TOUCHING) -> tuple[np.ndarray, np.ndarray]:
     """Return ``combination`` and its standard errors. Only a finite one has an error."""
     estimate = combination(fit, rows)
     finite = np.isfinite(estimate)
     std_error = np.full(estimate.size, np.nan)
-    std_error[finite] = fit.estimates.standard_errors(rows[:, finite])
+    std_error[finite] = fit.estimates.standard_errors(rows[:, finite], slack)
     return estimate, std_error

@@ -66,11 +66,19 @@ class Averager:
     def means(self, of: Sequence[Node], by: Sequence[Node], given: Mapping[Node, Setting]) -> Means:
         """Average the linear predictor with equal weights over all other factors, with numbers at their means."""
         nodes = list(dict.fromkeys([*self.inputs.nodes(given), *of, *by, *given]))
+        for offset in self.fit.design.formula.offsets:  # one that moves with any of these needs all its columns
+            columns = self.inputs.columns_of([offset])
+            if not set(columns).isdisjoint(nodes):
+                nodes = list(dict.fromkeys([*nodes, *columns]))
         found = self.inputs.settings(node for node in nodes if node not in given) | dict(given)
         grid = ReferenceGrid(self.inputs, {node: found[node] for node in nodes}, self.nests, self._overall)
         by = [node for node in grid.with_outer(by) if node not in of]
         of = [node for node in grid.with_outer(of) if node not in by]
-        return Means(self.fit, grid, of, by, grid.averages([*of, *by]))
+        averages = grid.averages([*of, *by])
+        outer = {node for outers in self.nests.values() for node in outers}  # whose means are of their own levels
+        if any(self.fit.is_confounded(node) and node not in outer for node in of):
+            averages = averages._replace(offset=averages.offset + np.nan)
+        return Means(self.fit, grid, of, by, averages)
 
 
 class Pairs(NamedTuple):

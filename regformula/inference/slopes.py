@@ -32,8 +32,12 @@ from regformula.inference.slope_sums import (
     is_linear,
     sum_effects,
 )
+from regformula.numerics.subspace import TOUCHING
 
 _MOST_VALUES = 50  # of a number that divides the rows into groups
+# Through a link, every slope depends a little on every coefficient, those of a lone cluster too. It keeps its standard
+# error if at most this share of its variance comes from those.
+_THROUGH_THE_LINK = 0.1
 
 
 class Slopes(NamedTuple):
@@ -232,7 +236,7 @@ def _averages(fit: Fit, focal: FocalInput, sums: np.ndarray) -> np.ndarray:
     typical = fit.span.sizes[:, None] / np.sqrt(fit.span_weight)
     size = np.divide(np.abs(gradient), typical, out=np.zeros_like(gradient), where=typical > 0).max(axis=0, initial=0)
     size[size == 0] = 1
-    along, std_error = with_errors(fit, gradient / size)
-    estimate = np.where(np.isfinite(along), estimate, np.nan)
+    along, std_error = with_errors(fit, gradient / size, TOUCHING if is_linear(fit) else _THROUGH_THE_LINK)
+    estimate = np.where(np.isfinite(along) & (not fit.is_confounded(focal.node)), estimate, np.nan)
     usable = np.isfinite(estimate) & ~pinned.ravel() & fit.testable
     return np.array([estimate, np.where(usable, size * std_error, np.nan)])

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from regformula.numerics.collinearity import norms
+
 
 @dataclass(frozen=True)
 class WideFactor:
@@ -54,6 +56,9 @@ class LevelVectors:
     def __truediv__(self, divisors: np.ndarray) -> "LevelVectors":
         return replace(self, along=self.along / divisors, dense=self.dense / divisors)
 
+    def take(self, vectors: np.ndarray) -> "LevelVectors":
+        return LevelVectors(self.count, self.level[vectors], self.along[vectors], self.dense[:, vectors])
+
     def stacked(self) -> np.ndarray:
         """Return each vector's entries, in a column that has its norm."""
         return np.vstack([self.along, self.dense])
@@ -92,6 +97,12 @@ def entries(vectors: Vectors) -> np.ndarray:
 def squared_lengths(vectors: Vectors) -> np.ndarray:
     columns = entries(vectors)
     return np.einsum("ij,ij->j", columns, columns)
+
+
+def lengths_or_ones(vectors: Vectors) -> np.ndarray:
+    """Return what to divide the vectors by, to bring those that are not zero to unit length."""
+    lengths = norms(entries(vectors))
+    return np.where(lengths > 0, lengths, 1)
 
 
 def as_array(vectors: Vectors) -> np.ndarray:

@@ -11,6 +11,7 @@ from regformula.numerics.covariance import NEGLIGIBLE, ClusterScores, cluster_wa
 from regformula.numerics.linear_systems import conjugate_gradients
 from regformula.numerics.newey_west import Windows
 from regformula.numerics.reduction import renumber
+from regformula.numerics.subspace import Subspace
 from regformula.numerics.wide import AllBut, Directions, LevelVectors, Vectors, as_array, projection
 
 _MOST_STEPS = 2_000
@@ -146,6 +147,23 @@ Middle = np.ndarray | WideMiddle
 def largest(middle: Middle) -> float:
     """Return the size of the largest entry, beside which a variance may be rounding."""
     return float(abs(middle).max(initial=0))
+
+
+def without_subspace(middle: Middle, subspace: Subspace) -> Middle:
+    """Return a middle that is zero within a subspace, and unchanged among the directions orthogonal to it.
+
+    For a ``WideMiddle``, the subspace's basis must have no part along any level's axis.
+    """
+    if not isinstance(middle, WideMiddle):
+        others = np.eye(len(middle)) - subspace.basis @ subspace.basis.T
+        return others @ middle @ others
+    dense = subspace.basis[len(middle.edge) :]
+    others = np.eye(len(dense)) - dense @ dense.T
+    edge = middle.edge @ others
+    edge[subspace.axes] = 0
+    kept = ~np.isin(middle.places[1], subspace.axes)
+    corner = others @ middle.corner @ others
+    return WideMiddle(corner, edge, middle.places[:, kept], middle.scores[kept], middle.multipliers)
 
 
 def has_negative_variance(middle: Middle) -> bool:

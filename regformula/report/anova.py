@@ -11,7 +11,7 @@ from regformula.formula.terms import term_label
 from regformula.inference.anova import TermTest
 from regformula.numerics.families import NegativeBinomial
 from regformula.report.hypotheses import covariance_notes
-from regformula.report.summary import shortened
+from regformula.report.summary import dropped_rows, shortened
 from regformula.report.table import Table, number
 from regformula.selection.single_moves import SingleMoves
 
@@ -41,7 +41,7 @@ def _statistics(fit: Fit, tests: Sequence[TermTest | None]) -> dict[str, list[fl
 
 
 def _notes(fit: Fit, tests: Sequence[TermTest]) -> list[str]:
-    notes = covariance_notes(fit)
+    notes = dropped_rows(fit) + covariance_notes(fit)
     if fit.method == "firth":
         notes.append("Each fall in deviance includes Firth's penalty.")
     blank = [test.df for test in tests if test.df and np.isnan(test.chi_square)]

@@ -1,20 +1,26 @@
 """Models side by side, as a paper reports them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from regformula.design.coding import has_factor
 from regformula.errors import counted, listing
 from regformula.fitting.fit import Fit
 from regformula.formula.terms import term_label
 from regformula.numerics.families import Binomial, NegativeBinomial, Poisson
 from regformula.report import comparison_rows
 from regformula.report.comparison_rows import Coefficient, Labels, Names
-from regformula.report.summary import shortened, undetermined
+from regformula.report.glm_summary import outcome
+from regformula.report.summary import shortened, undetermined, weighting
 from regformula.report.table import Advice, Table, number
 from regformula.report.table.numbers import Form, criterion, share, star_legend, whole
 from regformula.selection.cross_validation import CrossValidation
+
+_OTHER_CONTROLS = "other controls"
+_MOST_CONTROLS = 20  # that the note names
 
 
 class TableOptions(NamedTuple):
@@ -54,7 +60,7 @@ def comparison_table(
     """
     if incomparable is None and len({isinstance(fit.family, Binomial | Poisson) for fit in fits}) > 1:
         incomparable = "some likelihoods are probabilities of counts, and others are densities."
-    labels, every = Labels(options.labels), comparison_rows.coefficients(fits)
+    labels, every = Labels(options.labels), comparison_rows.coefficients(fits, options.names)
     chosen = _chosen(fits, every, options)
     printed = [row for row in chosen if options.keep is not None or not row.collapsed]
     by_fit = [_coefficients(fit, options.star_levels) for fit in fits]
@@ -64,6 +70,10 @@ def comparison_table(
         _Row(term_label(term), labels.term(term), present, _yes_or_no, [True] * len(fits))
         for term, present in comparison_rows.effects(fits, every, printed)
     ]
+    if hidden := comparison_rows.other_controls(every, printed):
+        present = [any(row.columns[position] is not None for row in hidden) for position in range(len(fits))]
+        label = options.labels.get(_OTHER_CONTROLS, _OTHER_CONTROLS)
+        effects.append(_Row(_OTHER_CONTROLS, label, present, _yes_or_no, [True] * len(fits)))
     statistics = [
         _Row(key, options.labels.get(key, key), values, form, [not np.isnan(value) for value in values])
         for key, values, form in _statistics(fits, incomparable, validation)
@@ -83,9 +93,9 @@ def comparison_table(
         title_lines=len(fits),
         subheaders=[labels.term((fit.design.formula.response,)) for fit in fits],
         labels=[row.label for row in lines],
-        shown=lambda digits: {name: _cells(lines, position, digits) for position, name in enumerate(options.names)},
+        shown=partial(_columns, lines, options.names),
         rules=[len(sections[0]), len(sections[0]) + len(sections[1])],
-        notes=_notes(fits, options, printed, incomparable, validation),
+        notes=_notes(fits, options, printed, incomparable, validation) + _hidden_notes(hidden, labels),
         digits=options.digits,
     )
 
@@ -116,10 +126,10 @@ def _coefficient_rows(
     ]
     params, errors, marks = zip(*cells, strict=True)
     held = [column is not None for column in row.columns]
-    yield _Row(row.label, labels.coefficient(row), params, number, held if printed else (), marks)
+    yield _Row(row.key, labels.coefficient(row), params, number, held if printed else (), marks)
     if any(is_held and fit.testable for is_held, fit in zip(held, fits, strict=True)):
         yield _Row(
-            f"se({row.label})",
+            f"se({row.key})",
             "",
             errors,
             _in_parentheses,
@@ -138,6 +148,10 @@ def _yes_or_no(value: float, digits: int | None) -> str:
 def _renamed(row: _Row, suffix: str, taken: set[str]) -> _Row:
     """Keep the keys apart, as a predictor may be called n."""
     return row._replace(key=row.key + suffix, label=row.label + suffix) if row.key in taken else row
+
+
+def _columns(rows: Sequence[_Row], names: Sequence[str], digits: int | None) -> dict[str, list[str]]:
+    return {name: _cells(rows, position, digits) for position, name in enumerate(names)}
 
 
 def _cells(rows: Sequence[_Row], position: int, digits: int | None) -> list[str]:
@@ -194,8 +208,10 @@ def _notes(
         notes.append(_errors_note(errors))
         if options.star_levels:
             notes.append(star_legend(options.star_levels))
-    if kinds := _grouped((name, _kind(fit)) for name, fit in named.items() if not fit.least_squares):
-        notes.append("; ".join(f"{names}: {kind}" for kind, names in kinds.items()) + ".")
+    labels = Labels(options.labels)
+    for describe in (_kind, partial(_success, labels), partial(_weights, labels), _offsets):
+        if groups := _grouped((name, description) for name, fit in named.items() if (description := describe(fit))):
+            notes.append("; ".join(f"{names}: {description}" for description, names in groups.items()) + ".")
     if incomparable and any(fit.testable for fit in fits):
         notes.append(Advice(f"AIC and BIC are left out, as they cannot be compared: {incomparable}"))
     for position, (name, fit) in enumerate(named.items()):
@@ -205,8 +221,9 @@ def _notes(
             notes.append(f"{name} has no intercept, so its R² is uncentred.")
         if fit.separation is not None:
             notes.append(f"{name} predicts some rows exactly, so some estimates are not finite: see its summary.")
+        notes += _undefined_errors(name, fit, position, printed, labels)
         columns = set(undetermined(fit))
-        if loose := [Labels(options.labels).coefficient(row) for row in printed if row.columns[position] in columns]:
+        if loose := [labels.coefficient(row) for row in printed if row.columns[position] in columns]:
             notes.append(f"{name} has collinear terms, so the data do not determine {listing(loose)}.")
     if validation is not None:
         measure = f"{_validation_name(validation)} is the {'error' if validation.squared else 'mean'} out of fold"
@@ -221,8 +238,38 @@ def _notes(
     return notes
 
 
+def _undefined_errors(name: str, fit: Fit, position: int, printed: Sequence[Coefficient], labels: Labels) -> list[str]:
+    estimates = fit.estimates
+    if not estimates.covariance.robust:
+        return []
+    undefined = set(np.flatnonzero(np.isnan(estimates.bse) & np.isfinite(estimates.params)).tolist())
+    if not (lacking := [labels.coefficient(row) for row in printed if row.columns[position] in undefined]):
+        return []
+    return [f"{name} has no standard error for {listing(lacking)}: {estimates.covariance.why_undefined(1)}"]
+
+
+def _hidden_notes(hidden: Sequence[Coefficient], labels: Labels) -> list[str]:
+    names = dict.fromkeys(labels.coefficient(row) if has_factor(row.block) else labels.term(row.term) for row in hidden)
+    return [f"Other controls: {listing(names, _MOST_CONTROLS)}."] if names else []
+
+
 def _kind(fit: Fit) -> str:
+    if fit.least_squares:
+        return ""
     return f"{fit.family.title}, {fit.family.link.name} link" + ", by Firth's method" * (fit.method == "firth")
+
+
+def _success(labels: Labels, fit: Fit) -> str:
+    return "".join(line[0].lower() + line[1:] for line in outcome(fit, labels.name))
+
+
+def _weights(labels: Labels, fit: Fit) -> str:
+    return weighting(fit, labels.name)
+
+
+def _offsets(fit: Fit) -> str:
+    offsets = fit.design.formula.offsets
+    return f"with {listing(offset.text for offset in offsets)}" if offsets else ""
 
 
 def _grouped(descriptions: Iterable[tuple[str, str]]) -> dict[str, str]:

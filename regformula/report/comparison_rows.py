@@ -7,6 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from regformula.design.coding import INTERCEPT, Block, Coding, block_term, has_factor
+from regformula.design.meaning import Meaning, block_meaning
 from regformula.errors import suggestion
 from regformula.fitting.fit import Fit
 from regformula.formula.functions.registry import only_recodes
@@ -33,6 +34,12 @@ class Coefficient:
     block: Block  # in the first model that has it
     columns: list[int | None]  # its position in each model
     collapsed: bool
+    meaning: Meaning
+    remark: str = ""  # follows its name, if another row has the same
+
+    @property
+    def key(self) -> str:
+        return self.label + self.remark
 
     @property
     def term(self) -> Term:
@@ -46,20 +53,37 @@ class Effect(NamedTuple):
     present: list[bool]
 
 
-def coefficients(fits: Sequence[Fit]) -> list[Coefficient]:
-    """Return every coefficient once, in order of appearance. An interaction is the same in any order."""
-    found: dict[frozenset[str], Coefficient] = {}
+def coefficients(fits: Sequence[Fit], names: Sequence[str]) -> list[Coefficient]:
+    """Return every coefficient once, in order of appearance. An interaction is the same in any order.
+
+    Coefficients of one name that mean different things in two models get a row each, with a remark to tell them apart.
+    """
+    by_name: dict[frozenset[str], list[Coefficient]] = {}
+    rows = []
     for position, fit in enumerate(fits):
         for block, columns in zip(fit.design.blocks, fit.design.columns, strict=True):
-            collapsed = is_collapsed(block)
+            collapsed, meaning = is_collapsed(block), block_meaning(block, fit.design)
             for column, backwards in zip(columns, product(*map(_parts, block[::-1])), strict=True):
-                key = frozenset(part.label for part in backwards)
-                if key not in found:
-                    found[key] = Coefficient(
-                        fit.design.labels[column], backwards[::-1], block, [None] * len(fits), collapsed
-                    )
-                found[key].columns[position] = column
-    return list(found.values())
+                namesakes = by_name.setdefault(frozenset(part.label for part in backwards), [])
+                row = next((row for row in namesakes if row.meaning.agrees_with(meaning)), None)
+                if row is None:
+                    label = fit.design.labels[column]
+                    row = Coefficient(label, backwards[::-1], block, [None] * len(fits), collapsed, meaning)
+                    namesakes.append(row)
+                    rows.append(row)
+                row.columns[position] = column
+    for namesakes in by_name.values():
+        if len(namesakes) > 1:
+            _tell_apart(namesakes, names)
+    return rows
+
+
+def _tell_apart(namesakes: Sequence[Coefficient], names: Sequence[str]) -> None:
+    """Name each row's baselines if those differ, and otherwise the models that it belongs to."""
+    baselines = [", ".join(row.meaning.baselines.values()) for row in namesakes]
+    for row, baseline in zip(namesakes, baselines, strict=True):
+        models = ", ".join(name for name, column in zip(names, row.columns, strict=True) if column is not None)
+        row.remark = f" vs {baseline}" if baseline and baselines.count(baseline) == 1 else f" in {models}"
 
 
 def _parts(coding: Coding) -> list[_Part]:
@@ -108,6 +132,13 @@ def effects(fits: Sequence[Fit], rows: Sequence[Coefficient], printed: Sequence[
     return [Effect(term, [key in keys for keys in held]) for key, term in first.items()]
 
 
+def other_controls(rows: Sequence[Coefficient], printed: Sequence[Coefficient]) -> list[Coefficient]:
+    """Return the coefficients that are not printed and that no row of ``effects`` stands for, the intercept aside."""
+    shown, seen = set(printed), {_effect_key(row.term) for row in printed}
+    hidden = (row for row in rows if row.parts and row not in shown)
+    return [row for row in hidden if not has_factor(row.block) or _effect_key(row.term) in seen]
+
+
 def _factor_terms(fit: Fit) -> list[Term]:
     blocks = filter(has_factor, fit.design.blocks)
     return [*map(block_term, blocks), *fit.design.formula.absorbed]
@@ -137,13 +168,19 @@ class Labels:
         spellings = [node.text, _uncoded(node).text, inner.text, *([inner.value] if inner.kind == "name" else [])]
         return next((self.words[spelling] for spelling in spellings if spelling in self.words), None)
 
+    def name(self, node: Node) -> str:
+        return self.variable(node) or node.text
+
     def term(self, term: Term) -> str:
         label = term_label(term)
         if label in self.words or not any(map(self.variable, term)):
             return self.words.get(label, label)
-        return " × ".join(self.variable(node) or node.text for node in term)
+        return " × ".join(map(self.name, term))
 
     def coefficient(self, row: Coefficient) -> str:
+        return self._coefficient(row) + row.remark
+
+    def _coefficient(self, row: Coefficient) -> str:
         if not self.words or row.label in self.words or row.label == INTERCEPT:
             return self.words.get(row.label, row.label)
         parts = [self._part(part) for part in row.parts]

@@ -1,12 +1,15 @@
 """What the summary of a generalised linear model says beyond a linear model's."""
 
+from collections.abc import Callable
 from itertools import compress
+from operator import attrgetter
 
 import numpy as np
 
 from regformula.errors import counted, listing
 from regformula.fitting.firth import allows_firth
 from regformula.fitting.fit import Fit
+from regformula.formula.tree import Node
 from regformula.formula.value import LOGICAL_LEVELS
 from regformula.numerics.families import Binomial, NegativeBinomial
 from regformula.report.table import number
@@ -22,19 +25,19 @@ def title(fit: Fit) -> str:
     return name + (", by Firth's method" if fit.method == "firth" else "")
 
 
-def outcome(fit: Fit) -> list[str]:
-    """Say which outcome is the success."""
+def outcome(fit: Fit, name: Callable[[Node], str] = attrgetter("text")) -> list[str]:
+    """Say which outcome is the success. ``name`` gives the words for a variable."""
     response = fit.design.formula.response
     if not isinstance(fit.family, Binomial):
         return []
     if response.calls("cbind"):
-        return [f"Successes are {response.args[0].text}, and failures {response.args[1].text}"]
+        return [f"Successes are {name(response.args[0])}, and failures {name(response.args[1])}"]
     if not fit.design.outcomes:
-        return [f"Success is {response.text} = 1"]
+        return [f"Success is {name(response)} = 1"]
     if fit.design.outcomes == LOGICAL_LEVELS and response.kind != "name":
-        return [f"Success is {response.text}"]
+        return [f"Success is {name(response)}"]
     failure, success = fit.design.outcomes
-    return [f"Success is {response.text} = {success}, against {failure}"]
+    return [f"Success is {name(response)} = {success}, against {failure}"]
 
 
 def with_ratios(

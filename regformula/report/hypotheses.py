@@ -17,13 +17,17 @@ _MOST_NAMED = 50
 def covariance_notes(fit: Fit) -> list[str]:
     """Name a robust covariance beneath any test that uses it."""
     covariance = fit.estimates.covariance
-    return [f"Wald tests, {covariance.description}."] if covariance.robust else []
+    if not covariance.robust:
+        return []
+    if covariance.clusters and not fit.family.estimates_dispersion:  # whose tables show a chi-square
+        return [f"Wald tests, {covariance.description}; referred to F on {fit.estimates.df_denominator:,.0f} df."]
+    return [f"Wald tests, {covariance.description}."]
 
 
 def undefined_error_notes(fit: Fit, names: list[str], undefined: np.ndarray) -> list[str]:
-    """Say why the standard errors that are marked are missing under a clustered covariance."""
+    """Say why the standard errors that are marked are missing under a robust covariance."""
     covariance = fit.estimates.covariance
-    if not (covariance.clusters and undefined.any()):
+    if not (covariance.robust and undefined.any()):
         return []
     lacking = listing(names[position] for position in np.flatnonzero(undefined))
     return [f"There is no standard error for {lacking}: {covariance.why_undefined(1)}"]

@@ -16,6 +16,7 @@ from regformula.inference.linear_combinations import IntervalEstimates
 from regformula.inference.means import Means, Pairs
 from regformula.inference.slopes import Slopes
 from regformula.numerics.multiplicity import Adjustment
+from regformula.report.summary import dropped_rows
 from regformula.report.table import Advice
 from regformula.report.table.keyed import key_text
 from regformula.report.table.numbers import confidence_level
@@ -96,20 +97,31 @@ def _number_notes(means: Means) -> list[str]:
     ]
 
 
-def _gap_notes(fit: Fit, estimates: IntervalEstimates) -> list[str]:
+def _confounded_notes(fit: Fit, nodes: Iterable[Node]) -> list[str]:
+    if not (names := [input_name(node) for node in nodes if fit.is_confounded(node)]):
+        return []
+    others = "other terms" if fit.absorbed is None else "the absorbed effects or other terms"
+    return [
+        f"NaN: {others} determine {listing(names)} on every row, so the data cannot tell its own effect from theirs. "
+        "Read its interaction in the summary instead."
+    ]
+
+
+def _gap_notes(means: Means, estimates: IntervalEstimates) -> list[str]:
     """Explain what is missing among estimates on the scale of the link."""
-    covariance, estimate = fit.estimates.covariance, estimates.estimate
+    fit, estimate = means.fit, estimates.estimate
+    covariance = fit.estimates.covariance
     notes = [f"Standard errors {covariance.description}."] if covariance.robust else []
     if np.isnan(estimate).any():
-        notes.append(
+        notes += _confounded_notes(fit, means.of) or [
             "NaN: the data cannot determine it, as it takes in an empty cell, or the formula has no value there."
-        )
+        ]
     if np.isinf(estimate).any():
         notes.append("Separation takes some estimates to their limit, where they have no standard error.")
         notes.append(Advice("One separated level takes any average over it there too. Leave it out with at=."))
-    if covariance.clusters and (np.isfinite(estimate) & np.isnan(estimates.std_error)).any():
+    if covariance.robust and (np.isfinite(estimate) & np.isnan(estimates.std_error)).any():
         notes.append(f"Some estimates have no standard error: {covariance.why_undefined(1)}")
-    return notes
+    return notes + dropped_rows(fit)
 
 
 def _level(fit: Fit, alpha: float) -> str:
@@ -125,7 +137,7 @@ def means_notes(means: Means, on_link: IntervalEstimates, alpha: float, back_tra
         *grid_notes(means),
         *_number_notes(means),
         *_interaction_notes(means),
-        *_gap_notes(fit, on_link),
+        *_gap_notes(means, on_link),
     ]
 
 
@@ -146,7 +158,7 @@ def pairs_notes(means: Means, pairs: Pairs, adjust: Adjustment, alpha: float, ra
         *(note for note in grid_notes(means) if note != offset_note(means)),
         *_number_notes(means),
         *_interaction_notes(means),
-        *_gap_notes(fit, pairs.differences),
+        *_gap_notes(means, pairs.differences),
     ]
 
 
@@ -162,6 +174,11 @@ def slope_labels(slopes: Slopes) -> list[str]:
         input_name(node) + (f": {levels[node][level]} - {levels[node][0]}" if node in levels else "")
         for (node, *_), level in slopes.effects
     ]
+
+
+def _lacks_variances(fit: Fit) -> bool:
+    covariance = fit.estimates.covariance
+    return bool(covariance.clusters or covariance.gaps)
 
 
 def slopes_notes(fit: Fit, inputs: Inputs, slopes: Slopes, by: Sequence[Node], alpha: float) -> list[str]:
@@ -191,8 +208,10 @@ def slopes_notes(fit: Fit, inputs: Inputs, slopes: Slopes, by: Sequence[Node], a
         covariance = fit.estimates.covariance
         notes.append(f"Standard errors {covariance.description}." if covariance.robust else "")
         if (np.isfinite(slopes.estimate) & np.isnan(slopes.std_error)).any() and fit.df_resid:
-            cause = covariance.why_undefined(1) if covariance.clusters else "separation takes them to their limit."
+            cause = covariance.why_undefined(1) if _lacks_variances(fit) else "separation takes them to their limit."
             notes.append(f"Some estimates have no standard error: {cause}")
-    if np.isnan(slopes.estimate).any():
+    notes += _confounded_notes(fit, (focal.node for focal in slopes.focals))
+    explained = [fit.is_confounded(focal.node) for focal, _ in slopes.effects]
+    if np.isnan(slopes.estimate[np.logical_not(explained)]).any():
         notes.append("NaN: the data cannot determine it, as with an empty cell, or it is infinite on some row.")
-    return [note for note in notes if note]
+    return [note for note in notes if note] + dropped_rows(fit)

@@ -1,7 +1,9 @@
 """What a printed fit says."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import compress
+from operator import attrgetter
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from regformula.errors import counted, listing
 from regformula.fitting.fit import Fit
 from regformula.fitting.searches import StepSearch
 from regformula.formula.terms import term_label
+from regformula.formula.tree import Node
 from regformula.inference.collinearity import exact_relations
 from regformula.report import glm_summary
 from regformula.report.hypotheses import undefined_error_notes
@@ -133,12 +136,18 @@ def _facts(fit: Fit, digits: int | None) -> list[list[str]]:
     return [[error], [*shares, f"within R²  {share(fit.rsquared_within, digits)}"], tests]
 
 
+def weighting(fit: Fit, name: Callable[[Node], str] = attrgetter("text")) -> str:
+    """Say that a fit is weighted, if it is. ``name`` gives the words for a variable."""
+    weights = fit.design.weights
+    if weights is None:
+        return ""
+    return "weighted" if weights.is_array else f"weighted by {name(weights.node)}"
+
+
 def observations(fit: Fit) -> list[str]:
     """Say where the rows of the data went."""
-    counts, weights = fit.counts, fit.design.weights
-    line = counted(counts.used, "observation")
-    if weights is not None:
-        line += ", weighted" + ("" if weights.is_array else f" by {weights.node.text}")
+    counts = fit.counts
+    line = ", ".join(filter(None, [counted(fit.nobs, "observation"), weighting(fit)]))
     left_out = [
         f"{counts.outside:,} outside the subset" * bool(counts.outside),
         f"{counts.incomplete:,} dropped for missing values ({counts.by_column()})" if counts.incomplete else "",
@@ -147,6 +156,16 @@ def observations(fit: Fit) -> list[str]:
     ]
     parts = list(filter(None, [line, *left_out]))
     return ["; ".join(parts)] if len("; ".join(parts)) <= WIDTH else parts
+
+
+def dropped_rows(fit: Fit) -> list[str]:
+    """Say, beneath a table that has no count of its own, that the fit left out rows which the user did not exclude."""
+    counts, causes = fit.counts, []
+    if counts.incomplete:
+        causes.append(f"{counts.incomplete:,} dropped for missing values ({counts.by_column()})")
+    if counts.singletons:
+        causes.append(f"{counted(counts.singletons, 'singleton')} dropped")
+    return [f"On {counted(counts.used, 'row')}; {'; '.join(causes)}."] if causes else []
 
 
 def fit_notes(fit: Fit) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from regformula.data.frame import as_frame
 from regformula.design.coding import is_lone_factor
 from regformula.design.design import Design
-from regformula.errors import UnseenLevels
+from regformula.errors import UnseenLevels, WithheldValue
 from regformula.fitting.fit import Fit
 from regformula.fitting.searches import MarsSearch
 from regformula.formula.evaluate import evaluate
@@ -42,6 +42,12 @@ def _check_shapes(fit: Fit) -> None:
         raise ValueError("the wide factor is not one of the terms")
     if isinstance(middle, WideMiddle):
         expected += [(middle.diagonal, (levels,)), (middle.corner, (rank - levels,) * 2)]
+    for gap in fit.estimates.covariance.gaps:
+        expected.append((gap.basis, (rank, gap.basis.shape[-1])))
+        if gap.axes.dtype.kind != "i" or not np.isin(gap.axes, np.arange(levels)).all():
+            raise ValueError("the covariance names levels that the fit lacks")
+    if (withheld := fit.estimates.covariance.withheld) is not None:
+        expected.append((withheld.errors, (width,)))
     if (absorbed := fit.absorbed) is not None:
         expected.append((absorbed.deviations, (width,)))
         effects = zip(fit.design.absorbed_levels, absorbed.values, absorbed.aliases, absorbed.null, strict=True)
@@ -75,5 +81,5 @@ def _check_expressions(design: Design) -> None:
     weights = () if design.weights is None else (design.weights.node,)
     sources = (source.node for source in design.sources)
     for node in (*design.variables, *sources, *design.formula.offsets, *design.formula.absorbed_variables, *weights):
-        with suppress(UnseenLevels):  # a gap may make a level of its own, as in paste()
+        with suppress(UnseenLevels, WithheldValue):  # a gap may make a level of its own, as in paste()
             evaluate(node, namespace)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Never, Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,12 @@ from regformula.report.glm_summary import overall_test
 from regformula.report.table import Table
 from regformula.results.parametric import ParametricResult
 from regformula.results.result import Deviances, plots
+from regformula.results.statsmodels_calls import (
+    StatsmodelsFamily,
+    check_maxiter,
+    family_of_statsmodels,
+    refuse_keywords,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +37,7 @@ if TYPE_CHECKING:
 def glm(
     formula: FormulaLike,
     data: Any,
-    family: str,
+    family: str | StatsmodelsFamily,
     *,
     link: str | None = None,
     method: str = "ml",
@@ -43,6 +49,7 @@ def glm(
     maxlags: int | None = None,
     time: Any = None,
     env: Mapping[str, Any] | None = None,
+    **elsewhere: Never,
 ) -> "GLMResult":
     """Fit a generalised linear model by maximum likelihood, as R's ``glm`` does.
 
@@ -52,7 +59,8 @@ def glm(
         As for ``ols``. A binomial response is 0 and 1, logical, two categories of which the second is the success,
         ``cbind(successes, failures)``, or a share with the trials as weights.
     family
-        "binomial", "poisson", "negative_binomial", "gamma", "gaussian", "quasibinomial" or "quasipoisson".
+        "binomial", "poisson", "negative_binomial", "gamma", "gaussian", "quasibinomial" or "quasipoisson"; or one of
+        statsmodels' families.
     link
         R's name for it; by default R's choice for the family.
     method
@@ -65,7 +73,8 @@ def glm(
     >>> fit.params.round(3).to_dict()
     {'Intercept': 12.04, 'wt': -4.024}
     """
-    chosen = family_named(family, link)
+    refuse_keywords(elsewhere)
+    chosen = family_named(family, link) if isinstance(family, str) else family_of_statsmodels(family, link)
     check_choice("method", method, ("ml", "firth"))
     if method == "firth" and not allows_firth(chosen):
         raise ValueError('method="firth" is for family="binomial", with the logit, probit, cloglog or cauchit link.')
@@ -95,8 +104,6 @@ def probit(formula: FormulaLike, data: Any, **options: Any) -> "GLMResult":
 
 def poisson(formula: FormulaLike, data: Any, **options: Any) -> "GLMResult":
     """Fit ``glm(formula, data, "poisson")``, under statsmodels' name."""
-    if {"offset", "exposure"} & options.keys():
-        raise TypeError("an offset goes in the formula, where predictions keep it: + offset(log(exposure)).")
     return glm(formula, data, "poisson", **options)
 
 
@@ -173,7 +180,8 @@ class GLMResult(ParametricResult, Deviances):
         return self._by_row("pearson", "resid_pearson")
 
     def fit(self, *arguments: Any, disp: Any = None, maxiter: Any = None, **options: Any) -> Self:
-        """As for a linear model. statsmodels' ``disp`` and ``maxiter`` have nothing to do: the fit has converged."""
+        """As for a linear model. The fit has already converged, so statsmodels' ``disp`` and ``maxiter`` are idle."""
+        check_maxiter(maxiter)
         return super().fit(*arguments, **options)
 
     def conf_int(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:

@@ -7,8 +7,11 @@ import numpy as np
 
 from regformula.design.inputs import Inputs, Names, input_name
 from regformula.errors import FormulaError, check_alpha, check_choice, listing
+from regformula.fitting.confounded import with_confounded
 from regformula.fitting.model import Model
 from regformula.fitting.original_scale import to_original
+from regformula.formula.functions.record import Inverse
+from regformula.formula.inverse import Transformation
 from regformula.formula.tree import Node
 from regformula.inference.linear_combinations import IntervalEstimates
 from regformula.inference.means import Averager, Means, compare_means
@@ -52,7 +55,7 @@ def means_table(
     if not compared:
         raise FormulaError(f"name the predictor whose means you want: {listing(model.fit.design.predictors)}.")
     _check_apart(compared, groups)
-    return MeansTable(Averager(model.fit, inputs).means(compared, groups, given), alpha, scale)
+    return MeansTable(Averager(with_confounded(model, model.fit), inputs).means(compared, groups, given), alpha, scale)
 
 
 def _check_apart(compared: list[Node], groups: list[Node]) -> None:
@@ -138,8 +141,9 @@ class MeansTable(KeyedTable):
         fit, undone = self._means.fit, self._undone
         if name := fit.family.ratios.get(self._link.name):
             return f"{name}s", differences.through(LINKS["log"])
-        if undone is not None and self._link is IDENTITY and len(undone.steps) == 1 and undone.steps[0].log_base:
-            return f"Ratios of medians of {undone.original.text}", differences.through(undone)
+        if undone is not None and self._link is IDENTITY and (rate := undone.log_rate) is not None:
+            exponential = Transformation(undone.original, (Inverse.of_log(np.exp(rate)),))
+            return f"Ratios of medians of {undone.original.text}", differences.through(exponential)
         return None, differences
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
@@ -179,7 +183,7 @@ class EffectsTable(KeyedTable):
 
 
 def slopes_table(model: Model, variables: Names, by: Names, at: Mapping[str, Any] | None, alpha: float) -> EffectsTable:
-    fit, inputs = model.fit, _inputs(model, "slopes()")
+    fit, inputs = with_confounded(model, model.fit), _inputs(model, "slopes()")
     critical = fit.estimates.critical(alpha)
     given = inputs.read_at(at)
     groups = inputs.find_all(by, given)

@@ -18,6 +18,17 @@ def checksum_1(model: Any) -> str:
     return hashlib.sha256(json.dumps(model, separators=(",", ":")).encode()).hexdigest()
 
 
+def upgraded(model: Json, version: int) -> Json:
+    """Return the JSON of a model of any format, in the current one."""
+    for migrate in (from_1, from_2)[version - 1 :]:
+        model = migrate(model)
+    return model
+
+
+def from_2(old: Json) -> Json:
+    return old
+
+
 def from_1(old: Json) -> Json:
     """Format 1 held least-squares fits alone."""
     solution, covariance, rows = _solution(old), old["covariance"], old["rows"]

@@ -11,14 +11,17 @@ import pandas as pd
 from regformula.data.frame import as_frame
 from regformula.data.specification import Specification
 from regformula.design.matrix import model_matrix
-from regformula.errors import check_choice, require
+from regformula.errors import check_choice, require, warn
 from regformula.fitting import prediction
+from regformula.fitting.confounded import with_confounded
 from regformula.fitting.contributions import contributions, fitted_contributions, with_term_means
 from regformula.fitting.fit import Fit
 from regformula.fitting.model import Model
 from regformula.fitting.original_scale import to_original
 from regformula.fitting.residuals import FittedRows
+from regformula.fitting.shareable import shareable
 from regformula.formula.from_formulaic import FormulaLike
+from regformula.formula.learnt import WITHHELD
 from regformula.formula.terms import term_label, update_formula
 from regformula.report import equations, export
 from regformula.report.table import Table
@@ -66,7 +69,7 @@ class Result:
 
     def _describe(self) -> Fit:
         """Return the fit with what it takes to explain it once its rows are gone."""
-        return with_term_means(self._model)
+        return with_confounded(self._model, with_term_means(self._model))
 
     def _by_coefficient(self, values: np.ndarray) -> pd.Series:
         return pd.Series(values, _label_index(tuple(self._fit.design.labels)).view(), copy=True)
@@ -254,7 +257,7 @@ class Result:
 
     def save(self, path: storage.FilePath) -> None:
         """Write the model, without its rows, as JSON that ``regformula.load`` reads."""
-        storage.write(path, self._saved())
+        storage.write(path, _shared(self._saved(), self._model))
 
     def _saved(self) -> Fit:
         return self._described
@@ -335,6 +338,14 @@ def unwrap(result: Any, function: str, testable: bool = True) -> Model:
     return model
 
 
+def _shared(fit: Fit, model: Model) -> Fit:
+    """Return a model's fit as others may have it, with a warning if it can then no longer predict."""
+    fit = shareable(fit, None if model.data is None else model.data.model_frame)
+    if lost := fit.design.learnt.withheld_statistics():
+        warn(f"the saved model will not predict, as {lost[0].expression} {WITHHELD}")
+    return fit
+
+
 def without_rows(result: _R) -> _R:
     """Return a result that predicts, prints and explains like this one, and holds none of its rows."""
-    return replace(result, _model=Model(result._described))  # noqa: SLF001
+    return replace(result, _model=Model(_shared(result._described, result._model)))  # noqa: SLF001

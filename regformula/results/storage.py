@@ -20,14 +20,14 @@ from regformula.results import migrations
 from regformula.results.consistency import check_loaded
 from regformula.results.encoding import decode, encode
 
-FORMAT, VERSION = "regformula", 2
+FORMAT, VERSION = "regformula", 3
 
 FilePath = str | os.PathLike[str]
 
 
 def write(path: FilePath, fit: Fit) -> None:
     """Write a model beside ``path`` and then move it into place, so that a failure leaves any old file whole."""
-    model = {"labels": fit.design.labels} | encode(_without_rows(fit))
+    model = {"labels": fit.design.labels} | encode(fit)
     header = {"format": FORMAT, "version": VERSION, "checksum": checksum(model)}
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in model.items())
     text = f'{json.dumps(header)[:-1]}, "model": {{\n{lines}\n}}}}\n'
@@ -48,25 +48,6 @@ def write(path: FilePath, fit: Fit) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _without_rows(fit: Fit) -> Fit:
-    """Keep what predictions need. The subset and the clusters may have learnt about single rows."""
-    design = fit.design
-    evaluated = [
-        *design.variables,
-        *design.formula.offsets,
-        *design.formula.absorbed_variables,
-        *([design.weights.node] if design.weights else []),
-    ]
-    with_response = [*evaluated, design.formula.response]  # whose constants are needed to undo it
-    names = {name for node in with_response for name in node.names}
-    needed = replace(
-        design,
-        inputs={name: kind for name, kind in design.inputs.items() if name in names},
-        learnt=replace(design.learnt.shareable(evaluated), constants=design.learnt.shareable(with_response).constants),
-    )
-    return replace(fit, design=needed)
-
-
 def read(path: FilePath, env: Mapping[str, Any]) -> Fit:
     """Read a model, or say what is wrong with the file."""
     try:
@@ -85,13 +66,13 @@ def read(path: FilePath, env: Mapping[str, Any]) -> Fit:
         expected = migrations.checksum_1(model) if version == 1 else checksum(model)
     except (OverflowError, RecursionError):
         expected = ""
-    if version not in (1, VERSION) or document.get("checksum") != expected:
+    if version not in range(1, VERSION + 1) or document.get("checksum") != expected:
         raise DataError(
             f"cannot load {path}: it was edited or damaged after saving, as its version or checksum does not match. "
             "Restore it, or fit and save the model again."
         )
     try:
-        fit = _restore(migrations.from_1(model) if version == 1 else model)
+        fit = _restore(migrations.upgraded(model, int(document["version"])))
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise DataError(f"cannot load {path}: its model is malformed ({type(error).__name__}: {error}).") from None
     return replace(fit, design=replace(fit.design, env=_own_functions(fit, env, path)))

@@ -61,7 +61,7 @@ def assert_close(actual, expected, scale=0.0, what=""):
     """
     actual, expected = numbers(actual), numbers(expected)
     assert actual.shape == expected.shape, what
-    allowed = np.maximum(RELATIVE * np.abs(expected), ROUNDING * numbers(scale))
+    allowed = np.fmax(RELATIVE * np.abs(expected), ROUNDING * numbers(scale))
     agree = (np.abs(actual - expected) <= allowed) | (actual == expected) | (np.isnan(actual) & np.isnan(expected))
     assert agree.all(), f"{what} at {np.argwhere(~agree).tolist()}: {actual[~agree]} here, {expected[~agree]} in R"
 

@@ -43,23 +43,40 @@ for (i in seq_along(clusters)) {
   robust[[paste(c(id, clusters[[i]]), collapse = "-")]] <- with_options(id, cluster = clusters[[i]])
 }
 
+# Marks each row x of `L` for which x'b cannot be estimated without some one cluster. The sandwich has no variance for it.
+needs_a_cluster <- function(L, fit, case) {
+  X <- model.matrix(fit)[, !is.na(coef(fit)), drop = FALSE]
+  needs <- rep(FALSE, nrow(L))
+  for (labels in fit$call$data[used_rows(fit), case$cluster, drop = FALSE]) {
+    for (label in unique(labels)) {
+      others <- X[labels != label, , drop = FALSE]
+      needs <- needs | apply(L, 1, function(x) qr(rbind(others, x))$rank > qr(others)$rank)
+    }
+  }
+  needs
+}
+
 describe_models("robust", models = robust, function(fit, case) {
   cov <- covariance(fit, case)
-  table <- coeftest(fit, vcov. = cov$V, df = cov$df)
+  undefined <- needs_a_cluster(diag(fit$rank), fit, case)
+  shown <- cov$V
+  shown[undefined, ] <- shown[, undefined] <- NA
+  table <- coeftest(fit, vcov. = shown, df = cov$df)
   estimable <- !is.na(coef(fit))
   by_coefficient <- widen(t(table[names(which(estimable)), ]), fit)
   sample <- spread(nobs(fit), 3)
   X <- model.matrix(fit)[sample, estimable]
   half_width <- qt(0.975, cov$df) * sqrt(rowSums((X %*% cov$V) * X))
+  half_width[needs_a_cluster(X, fit, case)] <- NA
   answer <- list(
     params = coef(fit), bse = by_coefficient[2, ], tvalues = by_coefficient[3, ], pvalues = by_coefficient[4, ],
-    cov = widen(t(widen(cov$V, fit)), fit),
+    cov = widen(t(widen(shown, fit)), fit),
     conf_int = t(widen(t(confint(table)[names(which(estimable)), ]), fit)),
-    sample = used_rows(fit)[sample] - 1L, confidence = unname(fitted(fit)[sample] + outer(half_width, c(0, -1, 1)))
+    sample = used_rows(fit)[sample] - 1L, confidence = unname(fitted(fit)[sample] + cbind(0, -half_width, half_width))
   )
 
   # Joint tests need a positive definite covariance, which few clusters, or two kinds of them, may not give.
-  if (!is_full_rank(fit) || min(eigen(cov2cor(cov$V))$values) < 1e-6) return(answer)
+  if (!is_full_rank(fit) || any(undefined) || min(eigen(cov2cor(cov$V))$values) < 1e-6) return(answer)
   slopes <- diag(fit$rank)[fit$assign > 0, , drop = FALSE]
   answer$overall <- f_test(linearHypothesis(fit, slopes, vcov. = cov$V)$F[2], nrow(slopes), cov$df)
   answer$terms <- term_labels(fit)

@@ -237,6 +237,8 @@ def as_numeric(call: Call, x: Value) -> Value:
     if x.kind == "text":
         parsed = pd.to_numeric(np.array(x.levels, object), errors="coerce")
         return Value(np.append(parsed.astype(float), np.nan)[x.data])
+    if x.accidental and x.origin and call.state.mode != "predict":  # whose positions are not its numbers
+        check_words(x.origin, x.present_levels(), categories_allowed=False, labelled=True)
     if x.categorical:
         return Value(np.where(x.data < 0, np.nan, call.with_fitted_levels(x).data + 1.0))
     return Value(numbers(x))

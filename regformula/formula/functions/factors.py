@@ -34,9 +34,9 @@ MISSING_LEVEL = Value(np.zeros(1, np.int16), "text", ("<NA>",), per_row=False)
 
 def _as_factor(call: Call, x: Value) -> Value:
     coded = call.with_fitted_levels(x)
-    if x.kind == "text" and x.origin and call.state.mode != "predict":
+    if x.undeclared and x.origin and call.state.mode != "predict":
         check_spelling(x.origin, coded.levels)
-    return replace(coded, kind="ordered" if x.kind == "ordered" else "factor")
+    return replace(coded, kind="ordered" if x.kind == "ordered" else "factor", accidental=False)
 
 
 def factor(
@@ -55,7 +55,9 @@ def factor(
         check_truth_spelling(x, wanted)
         if len(set(wanted)) < len(wanted):
             raise Unsuitable("a level is listed twice.")
-        coded = replace(x.categories().recoded(wanted), kind="ordered" if x.kind == "ordered" else "factor")
+        coded = replace(
+            x.categories().recoded(wanted), kind="ordered" if x.kind == "ordered" else "factor", accidental=False
+        )
     if labels is not None:
         coded = from_codes(coded.data, _labels(labels, len(coded.levels)), coded.kind)
     if ordered is None:

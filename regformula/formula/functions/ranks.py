@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regformula.errors import WithheldValue
 from regformula.formula.call import Call, numbers, words
 from regformula.formula.value import Unsuitable, Value
 
@@ -20,9 +21,18 @@ def rank(call: Call, x: Value, na_last: Value | None = None, ties_method: Value 
             raise Unsuitable("the column has infinite values. Replace them with NaN.")
         return [part.tolist() for part in np.unique(data[~np.isnan(data)], return_counts=True)]
 
-    distinct, counts = map(np.array, call.learn("distinct values", tally))
+    values, counts = call.learn("distinct values", tally, among=data)
+    distinct = np.array(values, float)  # NaN for a run of values that a saved model withholds
+    known = np.append(np.flatnonzero(~np.isnan(distinct)), distinct.size)
+    first, after = (np.searchsorted(distinct[known[:-1]], data, side) for side in ("left", "right"))
+    beside_withheld = np.diff(known, prepend=-1) > 1
+    if (unplaced := (first == after) & beside_withheld[first] & ~np.isnan(data)).any():
+        raise WithheldValue(
+            f"{call.node.text} cannot place {data[unplaced][0]:g}: its rank depends on rows that were left out of the "
+            "fit, whose values a saved model does not hold. Select the rows before fitting, as in data[fit.rows]."
+        )
     so_far = np.append(0.0, np.cumsum(counts))
-    lowest = so_far[np.searchsorted(distinct, data, "left")] + 1
-    highest = so_far[np.searchsorted(distinct, data, "right")]
+    lowest = so_far[known[first]] + 1
+    highest = so_far[known[first] + after - first]
     ranks = {"average": (lowest + highest) / 2, "min": lowest, "max": highest}[ties]
     return Value(np.where(np.isnan(data), np.nan, ranks))

@@ -16,13 +16,12 @@ class Inverse(NamedTuple):
     apply: Callable[[np.ndarray], np.ndarray]
     slope: Callable[[np.ndarray], np.ndarray]  # the derivative of ``apply``
     falls: bool = False
-    log_base: float | None = None  # of a logarithm: adding 1 to its value multiplies its argument by this
     even: bool = False  # the function has the same value at minus what ``apply`` gives
 
     @classmethod
     def of_log(cls, base: float) -> "Inverse":
         rate = np.log(base)
-        return cls(lambda x: np.exp(rate * x), lambda x: rate * np.exp(rate * x), base < 1, base)
+        return cls(lambda x: np.exp(rate * x), lambda x: rate * np.exp(rate * x), base < 1)
 
     @classmethod
     def of_power(cls, power: float) -> "Inverse":

@@ -27,20 +27,21 @@ def _merge_moments(a: list[float], b: list[float]) -> list[float]:
     return [count, a[1] + gap * share, a[2] + b[2] + gap * gap * a[0] * share]
 
 
-def limits(call: Call, x: np.ndarray) -> list[float]:
-    """Return the least and the greatest finite value of the fitted column."""
-    found = call.learn("range", lambda: _ends(finite(x)), _merge_ends)
+def limits(call: Call, x: np.ndarray, ends: tuple[int, int] = (0, 1)) -> list[float]:
+    """Return the least and the greatest finite value of the fitted column, or those of the two that ``ends`` picks."""
+
+    def picked(values: np.ndarray) -> list[float]:
+        return np.array([values.min(), values.max()])[list(ends)].tolist() if values.size else []
+
+    found = call.learn("range", lambda: picked(finite(x)), lambda a, b: picked(np.array(a + b)), among=x)
     if not found:
         raise Unsuitable("the column has no finite value.")
     return found
 
 
-def _ends(x: np.ndarray) -> list[float]:
-    return [float(x.min()), float(x.max())] if x.size else []
-
-
-def _merge_ends(a: list[float], b: list[float]) -> list[float]:
-    return _ends(np.array(a + b))
+def _extreme(call: Call, x: np.ndarray, end: int) -> float:
+    """Return the least (0) or the greatest (1) value. The other is not learnt, so a saved model does not hold it."""
+    return limits(call, x, (end, end))[end]
 
 
 def quantiles(call: Call, x: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
@@ -51,7 +52,7 @@ def quantiles(call: Call, x: np.ndarray, probabilities: np.ndarray) -> np.ndarra
             raise Unsuitable("the column has no finite value.")
         return np.quantile(known, probabilities).tolist()
 
-    return np.array(call.learn("quantiles", compute))
+    return np.array(call.learn("quantiles", compute, among=x))
 
 
 def _column(call: Call, x: Value, na_rm: Value | None) -> np.ndarray:
@@ -78,8 +79,8 @@ SUMMARIES: dict[str, Callable[[Call, np.ndarray], object]] = {
     "var": variance,
     "np.std": lambda call, x: variance(call, x, ddof=0) ** 0.5,
     "np.var": partial(variance, ddof=0),
-    "min": lambda call, x: limits(call, x)[0],
-    "max": lambda call, x: limits(call, x)[1],
+    "min": partial(_extreme, end=0),
+    "max": partial(_extreme, end=1),
     "range": limits,
     "median": lambda call, x: quantiles(call, x, np.array([0.5])),
     "IQR": lambda call, x: np.diff(quantiles(call, x, np.array([0.25, 0.75]))),

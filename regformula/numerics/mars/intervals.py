@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
-MAX_QUANTILES = 201
+_RUNS = 50  # of sorted errors, on each side of their median
+_SHORTEST_RUN = 5
 ROWS_PER_NODE = 20
 
 
@@ -42,14 +44,29 @@ class ErrorModel:
 
 def fit_error_model(y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> ErrorModel:
     """Summarise the errors of out-of-fold predictions."""
-    rows = len(y)
     residuals = (y - predictions) * (1.0 if weights is None else np.sqrt(weights))
     nodes, log_scale = _scale_curve(predictions, np.abs(residuals))
     errors = np.sort(residuals / np.exp(np.interp(predictions, nodes, log_scale)))
-    # A new error falls below the k-th of n with probability k / (n + 1). Keep ranks that crowd toward both ends.
-    half = np.geomspace(1, (rows + 1) / 2, MAX_QUANTILES // 2).astype(np.intp)
-    ranks = np.arange(1, rows + 1) if rows <= MAX_QUANTILES else np.union1d(half, rows + 1 - half)
-    return ErrorModel(*(tuple(part.tolist()) for part in (nodes, log_scale, ranks / (rows + 1), errors[ranks - 1])))
+    return ErrorModel(*(tuple(part.tolist()) for part in (nodes, log_scale, *_averaged_quantiles(errors))))
+
+
+def _averaged_quantiles(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return probabilities and quantiles from the means of runs of sorted errors, so that no row's own error is kept.
+
+    In an exponential tail, the k-th error from the end is on average at the quantile exp(digamma(k) - digamma(n + 1)).
+    """
+    rows, half = len(errors), len(errors) // 2
+    if half < _SHORTEST_RUN:  # the quartiles of Laplace's distribution
+        return np.array([0.25, 0.75]), np.array([-1.0, 1.0]) * math.log(2) * errors.any()
+    growth, starts = (half / _SHORTEST_RUN) ** (1 / _RUNS), [0]
+    while (following := max(starts[-1] + _SHORTEST_RUN, int(starts[-1] * growth))) <= half - _SHORTEST_RUN:
+        starts.append(following)
+
+    def run_means(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values[:half], starts) / np.diff(starts, append=half)
+
+    tails = np.exp(run_means(special.digamma(np.arange(1, half + 1))) - special.digamma(rows + 1))
+    return np.append(tails, 1 - tails[::-1]), np.append(run_means(errors), run_means(errors[::-1])[::-1])
 
 
 def _scale_curve(predictions: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,19 +1,22 @@
 """The whole search: grow, prune, and choose a model on the path, by GCV or by cross-validation."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from regformula.numerics.bounds import Bounds
+from regformula.numerics.collinearity import norms
 from regformula.numerics.mars.costs import set_costs
 from regformula.numerics.mars.folds import splits
 from regformula.numerics.mars.forward import grow
 from regformula.numerics.mars.linearised import firth_coefficients, fitted, linearised, pilot_rows, straightened
-from regformula.numerics.mars.problem import EXACT, HingeTerm, OnStep, Problem, Search, Settings, term_values
+from regformula.numerics.mars.problem import EXACT, TIE, HingeTerm, OnStep, Problem, Search, Settings, term_values
 from regformula.numerics.mars.pruning import Path, first_lowest, prune
 
 _SUREST = 30.0  # log odds beyond which a probability would round to 1
+_RATE_STEP = math.log(1.5)
 
 
 def search(problem: Problem, settings: Settings, on_step: OnStep = None) -> Search:
@@ -47,10 +50,23 @@ def bounds_for(problem: Problem, settings: Settings, eta: np.ndarray | None) -> 
     if settings.bounds != "auto":
         return settings.bounds
     if eta is None:
-        y = problem.less_offset(problem.y)
-        low, high = float(y.min()), float(y.max())
-        return Bounds(low - (high - low) / 2, high + (high - low) / 2)
+        return _widened_range(problem.less_offset(problem.y))
     return _log_odds_bounds(problem, eta) if problem.family.support == "successes" else _log_rate_bounds(problem, eta)
+
+
+def _whole_steps(distance: float, step: float) -> float:
+    """Round a distance up to a whole number of steps, so that a bound does not give back the extreme row's response."""
+    return step * math.ceil(distance / step - TIE) if step else 0.0
+
+
+def _widened_range(y: np.ndarray) -> Bounds:
+    """Widen the range by half on each side, and on to a whole number of standard deviations from the mean."""
+    shifted = y - y[0]  # which leaves exact zeros for a constant
+    centred = shifted - shifted.mean()
+    mean, deviation = float(y[0] + shifted.mean()), float(norms(centred)) / math.sqrt(len(y))
+    margin = float(np.ptp(centred)) / 2
+    below, above = margin - float(centred.min()), margin + float(centred.max())
+    return Bounds(mean - _whole_steps(below, deviation), mean + _whole_steps(above, deviation))
 
 
 def _log_odds_bounds(problem: Problem, eta: np.ndarray) -> Bounds:
@@ -63,8 +79,12 @@ def _log_odds_bounds(problem: Problem, eta: np.ndarray) -> Bounds:
 
 def _log_rate_bounds(problem: Problem, eta: np.ndarray) -> Bounds:
     exposure = np.exp(problem.plus_offset(np.zeros(len(problem.y))))
-    total = exposure.sum() if problem.weights is None else exposure @ problem.weights
-    ends = np.log([0.5 / total, 1.5 * (np.maximum(problem.y, 0.5) / exposure).max()])  # no count shows a lower rate
+    weights = np.ones(len(exposure)) if problem.weights is None else problem.weights
+    total = exposure @ weights
+    overall = math.log(max(problem.y @ weights, 0.5) / total)
+    highest = math.log(1.5 * (np.maximum(problem.y, 0.5) / exposure).max())
+    lowest = math.log(0.5 / total)  # no count shows a lower rate
+    ends = [lowest, overall + _whole_steps(highest - overall, _RATE_STEP)]
     rates = np.append(ends, problem.less_offset(eta)[np.isfinite(eta)])
     return Bounds(float(max(rates.min(), ends[0] - _SUREST)), float(rates.max()))
 

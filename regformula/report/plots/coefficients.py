@@ -7,7 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from regformula.fitting.fit import Fit
+from regformula.report.hypotheses import undefined_error_notes
 from regformula.report.plots.sheet import BLUE, GREY, SMALL, Sheet, literal, name_rows, open_list
+from regformula.report.summary import UNDETERMINED, undetermined
 from regformula.report.table.numbers import confidence_level
 
 MOST_ROWS = 250
@@ -32,12 +34,21 @@ def coefficients(fit: Fit, alpha: float, ax: Axes | None, units: np.ndarray | No
         notes.insert(0, f"Each is the change, {scale}, for one standard deviation of its column.")
     if fit.estimates.covariance.robust:
         notes.append(f"Standard errors {fit.estimates.covariance.description}.")
+    names, estimates = [labels[column] for column in shown], fit.estimates
+    notes += undefined_error_notes(fit, names, (np.isnan(estimates.bse) & np.isfinite(estimates.params))[shown])
+    loose = np.isin(shown, undetermined(fit))
+    if loose.any():
+        notes.append(
+            f"The data do not determine a coefficient marked {UNDETERMINED}: a collinear column was not estimated, "
+            "so it is measured against that column too, and not only against its baseline."
+        )
     if not fit.estimates.df:
         notes.append("No degrees of freedom are left for intervals.")
 
     sheet = open_list(shown.size, ax)
     values = np.array([fit.estimates.params, lower, upper])[:, shown] * (1 if units is None else units[shown])
-    draw_intervals(sheet, [labels[column] for column in shown], *values)
+    marked = [f"{name} {UNDETERMINED}" if is_loose else name for name, is_loose in zip(names, loose, strict=True)]
+    draw_intervals(sheet, marked, *values)
     panel, estimate = sheet.panels[0], "Estimate" if units is None else "Standardised estimate"
     panel.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
     panel.set_xlabel(literal(f"{estimate} and {confidence_level(alpha)} interval", 60))

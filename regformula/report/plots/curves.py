@@ -177,7 +177,7 @@ class _Curves:
         return np.union1d(steps[(steps > own.min()) & (steps < own.max())], [own.min(), own.max()])
 
     def _series(self, name: str, steps: np.ndarray, group: _Group) -> Series:
-        column, link = self.slices[name], self.fit.family.link
+        column, link, covariance = self.slices[name], self.fit.family.link, self.fit.estimates.covariance
         curve = np.full((4, steps.size), np.nan)
         if steps.size:
             means = self._means(name, steps, group.held)
@@ -186,6 +186,8 @@ class _Curves:
             shown = {*means.of, *map(column_node, group.held)}
             self._others |= {node: setting for node, setting in means.grid.settings.items() if node not in shown}
             self._remarks[offset_note(means)] = None
+            if covariance.gaps and (np.isfinite(found.estimate) & np.isnan(found.std_error)).any():
+                self._remarks[f"Some intervals are missing: {covariance.why_undefined(1)}"] = None
 
         members = group.members[self.slices.shown]
         distinct, where = np.unique(column.shown[members], return_inverse=True)
