@@ -1,5 +1,6 @@
 """The table of ``compare``, and summaries with many dummies."""
 
+import pickle
 import re
 
 import numpy as np
@@ -185,3 +186,51 @@ def test_an_absorbed_factor_and_its_dummies_share_a_row(mtcars):
         ["gear (effects)", "No", "No", "No", "Yes"],
     ]
     assert table.loc["within R²", "(2)"] == fits[1].rsquared_within
+
+
+def test_coefficients_against_other_baselines_have_rows_of_their_own(iris):
+    reordered = iris.assign(Species=pd.Categorical(iris["Species"], ["versicolor", "setosa", "virginica"]))
+    fits = [rf.ols("Sepal.Width ~ Species * Petal.Width", data) for data in (iris, reordered, iris[:-5])]
+    table = rf.compare(*fits).to_frame()
+    for name in ("Species[T.virginica]", "Species[T.virginica]:Petal.Width"):
+        estimates = [fit.params[name] for fit in fits]
+        np.testing.assert_array_equal(table.loc[f"{name} vs setosa"], [estimates[0], np.nan, estimates[2]])
+        np.testing.assert_array_equal(table.loc[f"{name} vs versicolor"], [np.nan, estimates[1], np.nan])
+    assert "Kind: virginica vs setosa" in str(rf.compare(*fits, labels={"Species": "Kind"}, keep="Species"))
+
+
+@pytest.mark.parametrize("term", ["poly(wt, 2)", "scale(wt)", "ns(wt, 2)", "C(carb, contr.sum)"])
+def test_a_basis_learnt_on_other_rows_has_rows_of_its_own(term, mtcars):
+    tables = [mtcars, mtcars[::-1], mtcars[:20]]
+    fits = [rf.ols(f"mpg ~ hp + {term}", data) for data in tables]
+    table, label = rf.compare(*fits).to_frame(), fits[0].params.index[2]
+    assert table.loc[f"{label} in (1), (2)"].notna().tolist() == [True, True, False]
+    assert table.loc[f"{label} in (3)"].notna().tolist() == [False, False, True]
+    assert table.loc["hp"].notna().all()
+
+
+def test_other_values_of_env_have_rows_of_their_own(mtcars):
+    table = rf.compare(*(rf.ols("mpg ~ h(wt - k)", mtcars, env={"k": k}) for k in (2, 3)))
+    assert {"h(wt - k) in (1)", "h(wt - k) in (2)"} < set(table.index)
+
+
+def test_the_notes_name_weights_successes_offsets_and_hidden_controls(mtcars):
+    data = mtcars.assign(gearbox=mtcars["am"].map({0: "automatic", 1: "manual"}))
+    fits = rf.logit("gearbox ~ wt", data), rf.ols("mpg ~ wt + hp + qsec + offset(drat)", data, weights="carb")
+    table = rf.compare(*fits, keep="wt", labels={"carb": "Carburettors", "hp": "Power"})
+    assert table.loc["other controls"].tolist() == [0, 1]
+    for text in (str(table), table.to_html(caption="Cars")):
+        text = " ".join(text.split())
+        assert "(1): success is gearbox = manual, against automatic." in text
+        assert "(2): weighted by Carburettors." in text and "(2): with offset(drat)." in text
+        assert "Other controls: Power, qsec." in text
+    assert "ther controls" not in str(rf.compare(*fits, drop="Intercept"))
+
+
+def test_every_table_pickles(mtcars):
+    fit, bent = rf.ols("mpg ~ wt + factor(cyl)", mtcars), rf.mars("mpg ~ wt", mtcars)
+    tables = [rf.compare(fit, bent, cv=3), fit.summary(), fit.check(), fit.boxcox(), rf.anova(fit), rf.drop1(fit)]
+    tables += [fit.means("cyl"), fit.means("cyl").pairs(), fit.slopes(), fit.f_test("wt"), fit.t_test("wt")]
+    tables += [rf.step(fit).steps, bent.summary(), bent.segments(), bent.pruning_path]
+    for table in tables:
+        assert pickle.loads(pickle.dumps(table)).to_latex(digits=3) == table.to_latex(digits=3)

@@ -191,3 +191,35 @@ def test_limits_are_in_order_where_a_square_root_link_turns():
         predicted = fit.predict({"hp": [-2000]}, interval="confidence")
     assert means["lower"].item() < means["estimate"].item() < means["upper"].item()
     assert np.allclose(means[["lower", "upper"]], predicted[["lower", "upper"]])
+
+
+@pytest.mark.parametrize("offset", ["log(Holders)", "log(Holders * District)"])
+def test_an_offset_moves_with_a_column_that_is_also_a_term(offset):
+    claims = rf.datasets.load("insurance")
+    fit = rf.poisson(f"Claims ~ Age + log(Holders) + offset({offset})", claims)
+    for at in ({"Holders": 10}, {}):
+        means = fit.means("Age", at=at)
+        new = {"Age": means.index.tolist(), **claims[["Holders", "District"]].mean(), **at}
+        np.testing.assert_allclose(means["estimate"], fit.predict(new))
+        assert "= 0" not in str(means)
+
+
+@pytest.mark.parametrize("response", ["log(len/1000)", "I(100*log(len) + 3)", "log10(5/len)", "log(len^2)"])
+def test_any_multiple_of_a_logarithm_gives_the_same_ratios(response):
+    teeth = rf.datasets.load("toothgrowth")
+    plain, other = (rf.ols(f"{left} ~ factor(dose)", teeth) for left in ("log(len)", response))
+    ratios = [fit.means("dose", scale="original").pairs().to_frame() for fit in (plain, other)]
+    pd.testing.assert_frame_equal(*ratios)
+
+
+def test_a_shifted_logarithm_gives_no_ratios():
+    fit = rf.ols("log(len + 1) ~ factor(dose)", rf.datasets.load("toothgrowth"))
+    assert str(fit.means("dose", scale="original").pairs()).startswith("Differences in log(len + 1)")
+
+
+def test_tables_say_that_rows_were_dropped(airquality):
+    fit = rf.ols("Ozone ~ factor(Month) + Wind", airquality)
+    tables = [rf.anova(fit), rf.anova(fit.update("~ Wind"), fit), rf.drop1(fit), rf.add1(fit, "~ . + Day")]
+    for table in (*tables, fit.means("Month"), fit.means("Month").pairs(), fit.slopes()):
+        assert "On 116 rows; 37 dropped for missing values (Ozone 37)." in str(table)
+    assert "dropped" not in str(rf.anova(rf.ols("Temp ~ Wind", airquality)))

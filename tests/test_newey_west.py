@@ -167,3 +167,29 @@ def test_check_recommends_it():
 def test_refusals(options, cause):
     with pytest.raises(ValueError, match=cause):
         rf.ols(FORMULA, OZONE, **options)
+
+
+@pytest.mark.parametrize(
+    ("per_year", "spell", "step"),
+    [
+        (4, lambda year, period: 100 * year + period, "1 quarter"),
+        (4, lambda year, period: 10 * year + period, "1 quarter"),
+        (4, lambda year, period: year + period / 10, "1 quarter"),
+        (4, lambda year, period: 100 * year + 3 * period, "3 months"),
+        (4, lambda year, period: year + (period - 1) / 4, "0.25"),
+        (2, lambda year, period: 100 * year + period, "1 half-year"),
+        (12, lambda year, period: 100 * year + period, "1 month"),
+        (12, lambda year, period: year + period / 100, "1 month"),
+    ],
+)
+def test_the_periods_of_a_year_follow_one_another_however_they_are_spelt(per_year, spell, step):
+    year, period = np.divmod(np.arange(60), per_year)
+    fit = rf.ols("O3 ~ temp", OZONE[:60], time=spell(1970 + year, period + 1), maxlags=3)
+    assert f"3 lags of {step} in" in str(fit)
+    assert_close(fit.bse, rf.ols("O3 ~ temp", OZONE[:60], maxlags=3).bse)
+
+
+def test_numbered_weeks_follow_one_another_through_a_long_year():
+    weeks = pd.date_range("2019-10-07", periods=90, freq="7D").isocalendar()
+    fit = rf.ols("O3 ~ temp", OZONE[:90], time=(100 * weeks["year"] + weeks["week"]).to_numpy(int), maxlags=3)
+    assert_close(fit.bse, rf.ols("O3 ~ temp", OZONE[:90], maxlags=3).bse)

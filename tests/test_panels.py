@@ -287,3 +287,15 @@ def test_memory_stays_within_twice_the_columns():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2 * data.memory_usage().sum()
+
+
+@pytest.mark.parametrize(
+    "right", ["wt + hp | gear + hp", "wt + log(hp) + factor(am) | gear + log(hp) + factor(am)", "wt*am | gear*am"]
+)
+def test_a_list_of_instruments_is_not_absorbed(right, mtcars):
+    with pytest.raises(rf.FormulaError, match="both sides of the bar, as in ivreg's"):
+        rf.ols(f"mpg ~ {right}", mtcars)
+
+
+def test_a_margin_may_be_absorbed(mtcars):
+    assert rf.ols("mpg ~ wt*am | gear + am", mtcars).params.isna().tolist() == [False, True, False]

@@ -168,3 +168,10 @@ def test_without_matplotlib_the_error_says_what_to_install(cars, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r'pip install "matplotlib".*\[plot\]'):
         rf.ols("dist ~ speed", cars).plot()
+
+
+def test_the_coefficients_say_that_a_collinear_column_moved_the_baseline(mtcars):
+    figure = rf.ols("mpg ~ eight + factor(cyl) + wt", mtcars.assign(eight=1 * (mtcars["cyl"] > 4))).plot_coefficients()
+    texts = [" ".join(text.get_text().split()) for text in figure.findobj(lambda artist: hasattr(artist, "get_text"))]
+    assert "factor(cyl)[T.6] ?" in texts and "wt" in texts
+    assert any("not only against its baseline" in text for text in texts)

@@ -145,3 +145,20 @@ def test_refusals(data):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("effects", ["| g + t", "+ factor(g) + factor(t)"])
+@pytest.mark.parametrize("treated", [float, bool])
+def test_an_input_that_the_effects_span_has_no_slope(effects, treated, tmp_path):
+    rng, (g, t) = np.random.default_rng(0), np.divmod(np.arange(200), 10)
+    data = pd.DataFrame(
+        {"g": g, "t": t, "tr": (g < 10).astype(treated), "po": 1.0 * (t >= 5), "x": rng.normal(size=200)}
+    )
+    fit = rf.ols(f"y ~ tr:po + x:po {effects}", data.assign(y=data["tr"] * data["po"] + rng.normal(size=200)))
+    slopes = fit.slopes(["tr", "po", "x"])
+    assert slopes["estimate"].isna().tolist() == slopes["p_value"].isna().tolist() == [True, True, False]
+    assert "determine tr, po on every row" in " ".join(str(slopes).split())
+    fit.save(tmp_path / "fit.json")
+    assert rf.load(tmp_path / "fit.json").slopes("tr", at={"po": 1})["estimate"].isna().all()
+    if "factor" in effects and treated is float:
+        assert fit.means("tr").pairs()["estimate"].isna().all()

@@ -89,3 +89,39 @@ def test_a_member_with_another_name_points_to_ours(theirs, ours, cars):
 def test_anova_lm_points_to_anova():
     with pytest.raises(AttributeError, match=r"Use anova\("):
         rf.anova_lm()
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "link"),
+    [
+        ("am ~ wt", "Binomial", None),
+        ("am ~ wt", "Binomial", "CLogLog"),
+        ("am ~ wt", "Binomial", "Cauchy"),
+        ("carb ~ wt", "Poisson", "Sqrt"),
+        ("mpg ~ wt", "Gamma", None),
+        ("mpg ~ wt", "Gaussian", "Log"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The .* link function does not respect")
+def test_its_families_are_understood(formula, family, link, mtcars):
+    from statsmodels.genmod import families
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    given = getattr(families, family)(*([getattr(families.links, link)()] if link else []))
+    theirs = GLM.from_formula(formula, mtcars, family=given).fit(tol=1e-13, maxiter=1000)
+    np.testing.assert_allclose(rf.glm(formula, data=mtcars, family=given).fit().params, theirs.params, rtol=1e-5)
+
+
+def test_its_other_arguments_name_our_spelling(mtcars):
+    from statsmodels.genmod import families
+
+    for call in (rf.logit, rf.probit, rf.poisson, lambda *given, **options: rf.glm(*given, "poisson", **options)):
+        for name, ours in {"offset": "offset.column", "exposure": "offset.log", "freq_weights": "weights="}.items():
+            with pytest.raises(TypeError, match=ours):
+                call("am ~ wt", mtcars, **{name: mtcars["hp"]})
+    with pytest.raises(ValueError, match='family="negative_binomial"'):
+        rf.glm("carb ~ wt", mtcars, families.NegativeBinomial(alpha=1))
+    with pytest.raises(ValueError, match="family must be one of"):
+        rf.glm("carb ~ wt", mtcars, families.InverseGaussian())
+    with pytest.warns(UserWarning, match="maxiter=1 does not stop the fit"):
+        rf.logit("am ~ wt", mtcars).fit(maxiter=1)

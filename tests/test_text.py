@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -53,7 +54,8 @@ def test_text_that_is_not_what_it_seems_is_refused(cells, message):
     for formula in ("y ~ x", "y ~ ."):
         with pytest.raises(rf.DataError, match=f"column 'x' .*{message}"):
             rf.ols(formula, data)
-    assert rf.ols("y ~ x", data.astype({"x": "category"})).df_model == len(cells) - 1
+    if message != "blank":
+        assert rf.ols("y ~ x", data.astype({"x": "category"})).df_model == len(cells) - 1
     if cells[0] != "north":
         assert rf.ols("y ~ factor(x)", data).df_model == len(cells) - 1
 
@@ -121,3 +123,38 @@ def test_a_subset_cannot_misspell_a_level(subset, dtype):
 @pytest.mark.parametrize("subset", ["x != 'unknown'", "x != 'Market 3'", "!(x %in% c('male', 'female')) | y >= 0"])
 def test_a_subset_may_name_a_level_that_is_simply_absent(subset):
     assert rf.ols("y ~ 1", read(["Market 1", "Market 2", "female"]), subset=subset).nobs == 9
+
+
+def from_stata(data, labels=None, **options):
+    file = io.BytesIO()
+    data.to_stata(file, write_index=False, value_labels=labels)
+    return pd.read_stata(io.BytesIO(file.getvalue()), **options)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ .", "y ~ log(x)", "y ~ as.numeric(x)", "x ~ y"])
+def test_a_number_with_one_labelled_value_is_not_taken_for_categories(formula):
+    plain = pd.DataFrame({"y": np.arange(32.0) ** 0.5, "x": np.tile(np.arange(50, 201, 10), 2)})
+    data = from_stata(plain, {"x": {200: "200 or more"}})
+    with pytest.raises(rf.DataError, match=r"'x' is .* looks like numbers.*200 or more"):
+        rf.ols(formula, data)
+    assert rf.ols("y ~ factor(x)", data).df_model == 15
+
+
+def test_a_labelled_scale_keeps_its_order():
+    data = from_stata(pd.DataFrame({"y": np.arange(8.0) ** 2, "x": [0, 1, 2, 3] * 2}), {"x": {0: "0 (none)", 3: "3+"}})
+    assert rf.ols("y ~ x", data).params.index.tolist() == ["Intercept", "x[T.1]", "x[T.2]", "x[T.3+]"]
+
+
+def test_a_blank_category_is_refused_while_a_row_has_it():
+    data = pd.DataFrame({"y": np.arange(9.0) ** 2, "x": pd.Categorical(["a", "b", ""] * 3)})
+    for options in ({"formula": "y ~ x"}, {"formula": "y ~ 1", "cluster": "x"}, {"formula": "y ~ 1 | x"}):
+        with pytest.raises(rf.DataError, match="blank value"):
+            rf.ols(data=data, **options)
+    assert rf.ols("y ~ x", data.assign(x=data["x"].mask(data["x"] == ""))).nobs == 6
+
+
+def test_tagged_missing_values_are_missing():
+    plain = pd.DataFrame({"y": np.arange(8.0) ** 2, "x": [1.5, 2, np.nan, 4, 5, np.nan, 7, 9]})
+    tagged = from_stata(plain, convert_missing=True)
+    assert tagged["x"].dtype == object
+    assert str(rf.ols("y ~ x", tagged)) == str(rf.ols("y ~ x", plain))

@@ -30,6 +30,11 @@ class RowCounts:
     missing: dict[str, int] = field(default_factory=dict)  # by column
     no_response: int = 0  # of the incomplete rows, those that lack the response
     singletons: int = 0  # rows that an absorbed effect would fit exactly
+    repeated: int = 0  # the further rows that those used stand for, if the weights are frequencies
+
+    @property
+    def observations(self) -> int:
+        return self.used + self.repeated
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(
@@ -40,6 +45,7 @@ class RowCounts:
             dict(Counter(self.missing) + Counter(other.missing)),
             self.no_response + other.no_response,
             self.singletons + other.singletons,
+            self.repeated + other.repeated,
         )
 
     def by_column(self) -> str:
@@ -102,9 +108,11 @@ def summarise_rows(rows: SelectedRows, dot_columns: frozenset[str]) -> RowSummar
         if node.value in dot_columns and variable.kind == "number" and _IDENTIFIER.fullmatch(node.value)
         if _counts_rows(rows.evaluator.frame.read(node.value).data[rows.positions])
     }
+    repeated = 0 if rows.repeats is None or rows.faults else int(rows.repeats.sum()) - used
+    missing = dict(rows.missing)
     return RowSummary(
         RowCounts(
-            used, rows.outside, rows.incomplete, weightless, dict(rows.missing), rows.no_response, rows.singletons
+            used, rows.outside, rows.incomplete, weightless, missing, rows.no_response, rows.singletons, repeated
         ),
         rows.kinds,
         present,

@@ -38,6 +38,7 @@ class Expressions:
     with_gaps: frozenset[Node] = frozenset()  # variables whose missing values cost no row
     absorbed: tuple[tuple[Node, ...], ...] = ()
     time: Node | None = None
+    frequencies: bool = False  # whether each row stands for as many as its weight
 
     @property
     def absorbed_variables(self) -> list[Node]:
@@ -198,6 +199,12 @@ class SelectedRows:
     def positions(self) -> np.ndarray | slice:
         """The rows used, ready to index a column."""
         return EVERY if self.mask is None else np.flatnonzero(self.mask)
+
+    @property
+    def repeats(self) -> np.ndarray | None:
+        """How many rows each row used stands for, if the weights are frequencies."""
+        repeats = self.evaluator.state.repeats
+        return None if repeats is None else repeats[self.positions]
 
     @property
     def index(self) -> pd.Index:

@@ -35,7 +35,12 @@ class RowSelector:
         return {name for node in self.expressions.nodes for name in node.names}
 
     def evaluator(self, frame: Frame) -> Evaluator:
-        return Evaluator(frame, frame.names, TransformState(self.learnt, self.mode), self.env, self.expected)
+        evaluator = Evaluator(frame, frame.names, TransformState(self.learnt, self.mode), self.env, self.expected)
+        if self.expressions.weights is None or not self.expressions.frequencies:
+            return evaluator
+        weights = evaluator.numbers(self.expressions.weights, "weights")
+        repeats = np.where(np.isfinite(weights) & (weights > 0), weights, 0.0)
+        return replace(evaluator, state=replace(evaluator.state, repeats=repeats))
 
     def rows(self, frame: Frame) -> SelectedRows:
         rows = SelectedRows(self.evaluator(frame), self.expressions)
@@ -51,10 +56,12 @@ def used_entries(env: Mapping[str, Any], nodes: Iterable[Node]) -> dict[str, Any
     return {name: item for name, item in env.items() if name in named}
 
 
-def learn_partitions(source: Partitions, expressions: Expressions, env: Mapping[str, Any]) -> RowSelector:
+def learn_partitions(
+    source: Partitions, expressions: Expressions, learnt: Learnt, env: Mapping[str, Any]
+) -> RowSelector:
     """Learn means, ranges and levels over all partitions: one pass for each depth at which they are nested."""
     empty = source.empty()
-    selector = RowSelector(expressions, Learnt(), "partition", env, {})
+    selector = RowSelector(expressions, learnt, "partition", env, {})
     while _pending(selector, empty):
         shares = reduce_partitions([source.select(selector.names)], partial(_pending, selector), _merge_pending)
         if not shares:  # the frame's declared types promised something that its rows do not need

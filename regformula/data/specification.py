@@ -44,6 +44,7 @@ class Specification:
     with_gaps: frozenset[Node] = frozenset()  # variables whose missing values cost no row
     binomial: bool = False  # whether the response may be two categories, or cbind(successes, failures)
     time: Argument | None = None
+    counting: bool = False  # whether the weights count rows or trials, and are not precisions
 
     @property
     def expressions(self) -> Expressions:

@@ -40,6 +40,7 @@ class Chunk:
     trials: np.ndarray | None = None  # behind a share of successes; the weights include them
     effects: list[np.ndarray] = field(default_factory=list)  # the codes of each absorbed effect
     times: np.ndarray | None = None
+    repeats: np.ndarray | None = None  # the rows that each stands for, in a frequency table; the weights include them
 
     @property
     def observed(self) -> np.ndarray:
@@ -64,8 +65,24 @@ class Chunk:
         for start in range(0, self.size, size):
             yield self.take(slice(start, start + size))
 
-    def take(self, rows: slice) -> "Chunk":
-        return _rowwise(lambda array: array[rows], len(range(self.size)[rows]), self)
+    def take(self, rows: slice | np.ndarray) -> "Chunk":
+        size = len(range(self.size)[rows]) if isinstance(rows, slice) else rows.size
+        return _rowwise(lambda array: array[rows], size, self)
+
+    def without_one(self, row: int) -> "Chunk":
+        """Return the chunk less a row, or less one of the rows that it stands for."""
+        if self.repeats is None or self.repeats[row] == 1:
+            return self.take(np.delete(np.arange(self.size), row))
+        repeats = self.repeats - (np.arange(self.size) == row)
+        return replace(self, repeats=repeats, weights=self.row_weights * repeats / self.repeats)
+
+    def per_row(self, squares: np.ndarray) -> np.ndarray:
+        """Share some squares, such as leverages, among the rows that each row of a frequency table stands for."""
+        return squares if self.repeats is None else squares / self.repeats
+
+    def root_per_row(self, values: np.ndarray) -> np.ndarray:
+        """Do the same for values that carry the root of the weight, such as Pearson's residuals."""
+        return values if self.repeats is None else values / np.sqrt(self.repeats)
 
     @staticmethod
     def joined(parts: Sequence["Chunk"]) -> "Chunk":
@@ -180,6 +197,12 @@ class Chunker:
                 advance(chunk.size)
         return out
 
+    def weights(self, rows: SelectedRows) -> np.ndarray | None:
+        """Return the weight of every row used, with any trials, or None if there are none."""
+        if rows.expressions.weights is None and rows.expressions.failures is None:
+            return None
+        return replace(self, variables={}, clusters=()).gather(rows, lambda chunk: chunk.row_weights, 1, 1)[0]
+
     def _transformed(self, chunk: Chunk) -> Chunk:
         for transform in self.transforms:
             chunk = transform(chunk)
@@ -203,6 +226,8 @@ class Chunker:
             effects=[codes[start:stop] for codes in rows.effects],
             times=None if expressions.time is None else rows.times.data[start:stop],
         )
+        if expressions.frequencies:
+            chunk = replace(chunk, repeats=chunk.weights)
         return chunk if expressions.failures is None else _as_shares(chunk, numbers(expressions.failures))
 
 

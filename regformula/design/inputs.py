@@ -61,7 +61,7 @@ class _Summary(NamedTuple):
 
     distinct: Value  # all its values if it is a factor; otherwise enough of them to show that there are more than two
     total: float
-    present: int
+    present: float  # the rows behind ``total``
     low: float = np.nan
     high: float = np.nan
 
@@ -75,7 +75,7 @@ class _Summary(NamedTuple):
         return _Summary(distinct, self.total + other.total, self.present + other.present, low, high)
 
 
-def _summarise(value: Value, factor: bool) -> _Summary:
+def _summarise(value: Value, factor: bool, weights: np.ndarray | None) -> _Summary:
     if value.categorical:
         return _Summary(replace(value, data=np.sort(pd.unique(value.data))), 0.0, 0)
     if factor:
@@ -83,13 +83,17 @@ def _summarise(value: Value, factor: bool) -> _Summary:
         return _Summary(replace(value, data=np.sort(data), exact=None).widened(), 0.0, 0)
     data = value.data
     if not np.isfinite(total := data.sum(dtype=float)):
-        data = data[np.isfinite(data)]
+        known = np.isfinite(data)
+        data, weights = data[known], None if weights is None else weights[known]
         total = data.sum(dtype=float)
+    present: float = data.size
+    if weights is not None:
+        total, present = data @ weights, float(weights.sum())
     distinct = np.unique(data[:50])
     if distinct.size <= 2:
         distinct = np.sort(pd.unique(data)[:3])
     ends = (float(data.min()), float(data.max())) if data.size else ()
-    return _Summary(replace(value, data=distinct, exact=None), float(total), data.size, *ends)
+    return _Summary(replace(value, data=distinct, exact=None), float(total), present, *ends)
 
 
 @dataclass(frozen=True)
@@ -261,8 +265,12 @@ class Inputs:
                 f"data. Give them, as in at={{{example}}}, or fit the formula again."
             )
 
+        chunker, counting = self.model_frame.chunker, self.model_frame.spec.counting
+
         def summarise(selections: list[SelectedRows]) -> dict[Node, _Summary]:
-            return {node: _summarise(used_column(selections[0], node), node in factors) for node in nodes}
+            (rows,) = selections
+            weights = chunker.weights(rows) if counting else None
+            return {node: _summarise(used_column(rows, node), node in factors, weights) for node in nodes}
 
         return reduce_selections([self.model_frame], summarise, lambda a, b: {n: a[n].plus(b[n]) for n in a})
 

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from regformula.data.frame import Frame
+from regformula.data.frequencies import count_exceptions
 from regformula.data.partitions import Partitions, merge_all, reduce_partitions
 from regformula.data.row_summary import RowCounts, RowSummary, check_counts, check_faults, summarise_rows
-from regformula.data.rows import SelectedRows
+from regformula.data.rows import Expressions, SelectedRows
 from regformula.data.selector import RowSelector, learn_partitions, used_entries
 from regformula.data.specification import Specification
 from regformula.data.subset_levels import check_matches
@@ -55,8 +56,12 @@ class ModelFrame:
             return [chunk if stride == 1 else Chunk.joined([chunk.take(slice(None, None, stride))])]  # a copy
 
         parts = self.reduce(thin, add, 4)
-        held = parts[0] if len(parts) == 1 else Chunk.joined(parts)
-        return replace(self, held=held, counts=replace(self.counts, used=held.size))
+        return self.holding(parts[0] if len(parts) == 1 else Chunk.joined(parts))
+
+    def holding(self, chunk: Chunk) -> "ModelFrame":
+        """Return the same model on the rows of a chunk, for ``reduce`` alone."""
+        repeated = 0 if chunk.repeats is None else int(chunk.repeats.sum()) - chunk.size
+        return replace(self, held=chunk, counts=replace(self.counts, used=chunk.size, repeated=repeated))
 
     def in_memory(self, purpose: str) -> SelectedRows:
         if self.rows is None:
@@ -111,12 +116,8 @@ def _used(rows: SelectedRows) -> pd.Series:
 
 def build_model_frame(spec: Specification, single_levels: bool = False) -> ModelFrame:
     """Evaluate a specification on its data, refusing anything that would give another model than the user meant."""
-    source, expressions, dot_columns = spec.source, spec.expressions, spec.formula.dot_columns
-    if isinstance(source, Partitions):
-        selector, rows = learn_partitions(source, expressions, used_entries(spec.env, expressions.nodes)), None
-    else:
-        selector = RowSelector(expressions, Learnt(), "fit", spec.env, {})
-        rows = selector.rows(source)
+    (expressions, learnt), dot_columns = _with_frequencies(spec), spec.formula.dot_columns
+    selector, rows = _select(spec, expressions, learnt)
     found = _summarise(spec, selector, rows)
     check_matches(found.matches)
     check_faults(found.faults, fitting=True)
@@ -155,6 +156,29 @@ def build_model_frame(spec: Specification, single_levels: bool = False) -> Model
         rows=rows,
         absorption=absorption,
     )
+
+
+def _select(spec: Specification, expressions: Expressions, learnt: Learnt) -> tuple[RowSelector, SelectedRows | None]:
+    """Return what selects the rows, and the rows themselves if they are in memory."""
+    if isinstance(spec.source, Partitions):
+        return learn_partitions(spec.source, expressions, learnt, used_entries(spec.env, expressions.nodes)), None
+    selector = RowSelector(expressions, learnt, "fit", spec.env, {})
+    return selector, selector.rows(spec.source)
+
+
+def _with_frequencies(spec: Specification) -> tuple[Expressions, Learnt]:
+    """Return the expressions, knowing whether the weights are frequencies, with what the weights had to learn.
+
+    That is settled first, since the means and knots of a frequency table must be those of the rows that it counts.
+    """
+    expressions = spec.expressions
+    if expressions.weights is None or not spec.counting:
+        return expressions, Learnt()
+    weighing = replace(expressions, variables=(), offsets=(), removed=(), clusters=(), time=None)
+    selector, rows = _select(spec, weighing, Learnt())
+    if _reduce_rows(spec, selector, rows, count_exceptions):
+        return expressions, Learnt()
+    return replace(expressions, frequencies=True), selector.learnt.shareable([expressions.weights])
 
 
 def _summarise(spec: Specification, selector: RowSelector, rows: SelectedRows | None) -> RowSummary:

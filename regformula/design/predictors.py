@@ -62,18 +62,28 @@ def read_predictor(name: str, design: Design, rows: SelectedRows) -> Predictor:
     if value.exact is not None and (np.abs(data) < 2**63).all():  # long codes, whose gaps are on other rows
         data = np.asarray(value.exact[rows.positions], np.int64)
     used = Value(data, value.kind, value.levels, zone=value.zone)
-    ordered = np.sort(data[data >= 0 if value.categorical else np.isfinite(data)])
-    if not ordered.size:
-        return Predictor(name, used, data[0], ordered, 0, True, False)
-    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    known = data >= 0 if value.categorical else np.isfinite(data)
+    if not known.any():
+        return Predictor(name, used, data[0], data[:0], 0, True, False)
+    distinct, counts = _tally(data[known], None if rows.repeats is None else rows.repeats[known])
     factor, matched = how_used(name, design.variables)
-    if value.categorical or factor or starts.size <= (_FEW_VALUES if matched else 2):
-        commonest = starts[np.argsort(-np.diff(starts, append=ordered.size), kind="stable")[:MOST_LEVELS]]
-        return Predictor(name, used, ordered[commonest[0]], ordered[np.sort(commonest)], starts.size, True, False)
-    middle = ordered[[(ordered.size - 1) // 2, ordered.size // 2]]
+    if value.categorical or factor or distinct.size <= (_FEW_VALUES if matched else 2):
+        commonest = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
+        return Predictor(name, used, distinct[commonest[0]], distinct[np.sort(commonest)], distinct.size, True, False)
+    so_far, total = np.cumsum(counts), int(counts.sum())
+    middle = distinct[np.searchsorted(so_far, [(total - 1) // 2, total // 2], "right")]
     median = middle[0] if matched or value.kind == "date" else middle.mean(dtype=float)
-    quantiles = np.unique(ordered[np.linspace(0, ordered.size - 1, _QUANTILES).astype(int)])
-    return Predictor(name, used, median, quantiles, starts.size, False, not matched)
+    ranks = np.linspace(0, total - 1, _QUANTILES).astype(int)
+    quantiles = np.unique(distinct[np.searchsorted(so_far, ranks, "right")])
+    return Predictor(name, used, median, quantiles, distinct.size, False, not matched)
+
+
+def _tally(values: np.ndarray, repeats: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct values in order, and the number of observations that have each."""
+    if repeats is None:
+        return np.unique(values, return_counts=True)
+    distinct, places = np.unique(values, return_inverse=True)
+    return distinct, np.bincount(places, repeats)
 
 
 def how_used(name: str, variables: Iterable[Node]) -> tuple[bool, bool]:

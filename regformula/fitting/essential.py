@@ -84,7 +84,7 @@ def _dense(basis: Vectors) -> np.ndarray:
 def _of_rows(fit: Fit, chunk: Chunk) -> _Found:
     """A row is essential to its own row of Q if its leverage is 1."""
     basis = _basis(fit, chunk)
-    leverage = squared_lengths(basis)
+    leverage = chunk.per_row(squared_lengths(basis))
     if isinstance(basis, LevelVectors):
         alone = np.square(basis.along) >= FULL_LEVERAGE
         return _Found(basis.level[alone], as_array(basis.take((leverage >= FULL_LEVERAGE) & ~alone)))

@@ -123,8 +123,14 @@ class Fit:
         return self.span.determined(rows, self.span_weight)
 
     @property
-    def nobs(self) -> int:
+    def rows(self) -> int:
+        """The number of rows of the data that were used."""
         return self.counts.used
+
+    @property
+    def nobs(self) -> int:
+        """The number of observations: those rows, or in a frequency table the rows that they count."""
+        return self.counts.observations
 
     @property
     def rank(self) -> int:

@@ -95,7 +95,7 @@ def _fit_terms(spec: Specification, family: Family, rows: int) -> Model:
 
 def _bounds(fit: Fit, model_frame: ModelFrame, searched: mars.Problem, settings: mars.Settings) -> Bounds | None:
     """Return the bounds for the rows of the fit, which may be more than were searched."""
-    if fit.least_squares and fit.nobs == len(searched.y):
+    if fit.least_squares and fit.rows == len(searched.y):
         return mars.bounds_for(searched, settings, None)
     whole = model_frame.whole("mars")
     rows = replace(searched, y=whole.observed, weights=whole.weights, offset=whole.offset)
@@ -139,11 +139,11 @@ def log_loss(y: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> flo
 
 
 def gcv(fit: Fit, search: MarsSearch) -> float:
-    return mars.gcv(fit.deviance, search.complexity, fit.nobs)
+    return mars.gcv(fit.deviance, search.complexity, fit.rows)
 
 
 def grsq(fit: Fit, search: MarsSearch) -> float:
-    return _grsq(gcv(fit, search), mars.gcv(fit.null_deviance, 1, fit.nobs))
+    return _grsq(gcv(fit, search), mars.gcv(fit.null_deviance, 1, fit.rows))
 
 
 def _grsq(gcv: float, baseline: float) -> float:

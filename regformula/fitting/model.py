@@ -108,7 +108,8 @@ def estimate(model_frame: ModelFrame, design: Design, solver: Solver, options: O
 
 def fit_model(spec: Specification, options: Options) -> Model:
     """Select the rows of a specification, and fit its formula."""
-    model_frame = build_model_frame(replace(spec, binomial=isinstance(options.family, Binomial)))
+    family = options.family
+    model_frame = build_model_frame(replace(spec, binomial=isinstance(family, Binomial), counting=family.weights_count))
     solver = make_solver(model_frame, model_frame.design.blocks, options)
     fit = estimate(model_frame, model_frame.design, solver, options)
     # Repeats serve predictions, which no covariance changes.

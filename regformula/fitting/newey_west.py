@@ -28,7 +28,7 @@ def newey_west(fit: Fit, model_frame: ModelFrame, lags: Lags) -> tuple[Middle, S
     """Return the covariance of Q'y and how it was found. Times that repeat are its clusters."""
     argument = model_frame.spec.time
     if argument is None:
-        serial = Serial(lags, _lag_count(lags, fit.nobs, fit.nobs - 1))
+        serial = Serial(lags, _lag_count(lags, fit.rows, fit.rows - 1))
         middle, clusters = _in_row_order(fit, model_frame, serial.lags + 1), tuple[ClusterSet, ...]()
     else:
         times = _times(model_frame)
@@ -100,7 +100,7 @@ def _in_row_order(fit: Fit, model_frame: ModelFrame, reach: int) -> Middle:
     def by_row(chunk: Chunk) -> ClusterScores:
         return _by_cell(np.arange(chunk.size), _scores(fit, chunk))
 
-    return _middle(fit, model_frame.reduce(by_row, chained, fit.matrix_width), np.arange(float(fit.nobs)), reach)
+    return _middle(fit, model_frame.reduce(by_row, chained, fit.matrix_width), np.arange(float(fit.rows)), reach)
 
 
 def _sums_by_time(fit: Fit, model_frame: ModelFrame, times: np.ndarray) -> ClusterScores:

@@ -128,7 +128,8 @@ def _heteroskedastic(fit: Fit, model_frame: ModelFrame, kind: CovType) -> Middle
 
     def part(chunk: Chunk) -> Middle:
         rows = FittedRows.with_matrix(fit, chunk)
-        scores = rows.basis * (adjusted_residuals(rows.scores, rows.leverage, power) if power else rows.scores)
+        resid = chunk.root_per_row(rows.scores)
+        scores = rows.basis * (adjusted_residuals(resid, chunk.per_row(rows.leverage), power) if power else resid)
         return WideMiddle.of_rows(scores) if isinstance(scores, LevelVectors) else scores @ scores.T
 
     middle = model_frame.reduce(part, add, fit.matrix_width)

@@ -36,6 +36,14 @@ class Call:
         """Return the call with separate statistics for another of its arguments."""
         return replace(self, argument=argument)
 
+    def sample(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the finite values that a transform may learn from, and in a frequency table how often each occurs."""
+        usable, repeats = np.isfinite(x), self.state.repeats if self.per_row else None
+        if repeats is None:
+            return x if usable.all() else x[usable], None
+        usable &= repeats > 0
+        return x[usable], repeats[usable]
+
     def _key(self, what: Statistic) -> Key:
         return Key(what, self.node.key, self.argument)
 
@@ -167,9 +175,3 @@ def check_truth_spelling(value: Value, sought: Sequence[str]) -> None:
 def fixed(data: Any, kind: Kind = "number") -> Value:
     """Return numbers as a constant."""
     return Value(np.atleast_1d(np.asarray(data, float)), kind, per_row=False)
-
-
-def finite(x: np.ndarray) -> np.ndarray:
-    """Return the entries that a transform may learn from."""
-    usable = np.isfinite(x)
-    return x if usable.all() else x[usable]

@@ -196,3 +196,4 @@ class TransformState:
     mode: Mode = "fit"
     coded: dict[Key, Value] = field(default_factory=dict)  # in a fit, the columns that were coded by learnt levels
     columns: dict[Key, np.ndarray] = field(default_factory=dict)  # and those whose own values were learnt
+    repeats: np.ndarray | None = None  # how many rows each row of a frequency table stands for

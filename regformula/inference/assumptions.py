@@ -7,17 +7,20 @@ import numpy as np
 from scipy import special
 
 from regformula.design.chunks import Chunk
-from regformula.design.coding import Block, Coding, Variable
+from regformula.design.coding import Block, Coding, Variable, block_width, has_factor
 from regformula.design.model_frame import ModelFrame
-from regformula.fitting.cross_products import factorise
+from regformula.fitting.cross_products import BlockLayout, Regressand, factorise
 from regformula.fitting.fit import Fit
 from regformula.fitting.residuals import FittedRows
 from regformula.formula.tree import column_node
 from regformula.inference.influence import RowMeasures
+from regformula.numerics.covariance import FULL_LEVERAGE
 from regformula.numerics.distributions import f_tail
 from regformula.numerics.durbin_watson import durbin_watson
 from regformula.numerics.shapiro import SHAPIRO_ROWS, shapiro_wilk
 from regformula.numerics.wide import LevelVectors
+
+_HARMLESS_GROUPS = 0.2
 
 
 class Test(NamedTuple):
@@ -49,18 +52,69 @@ def reset(fit: Fit, model_frame: ModelFrame, rows: RowMeasures) -> Test:
     return Test("RESET", F, f_tail(F, df, df_resid))
 
 
+def has_small_groups(fit: Fit) -> bool:
+    """Tell whether the fit has so many means of so few rows each that its raw residuals would mislead a test.
+
+    In a group of m rows, a residual has 1 - 1/m of the errors' variance, and shares some with the others. Over k
+    groups and n rows, that moves a chi-square on k degrees of freedom by about k²/n, against a spread of √(2k).
+    """
+    groups = sum(block_width(block) for block in fit.design.blocks if has_factor(block)) + fit.rank - fit.span.rank
+    return groups**1.5 / fit.nobs > _HARMLESS_GROUPS
+
+
 def breusch_pagan(fit: Fit, model_frame: ModelFrame) -> Test:
-    """Koenker's studentised test: n R² from regressing the squared residuals on the model's columns."""
+    """Koenker's studentised test: n R² from regressing the squared residuals on the model's columns.
+
+    In small groups the residuals are standardised, and each counts for 1 - leverage, since they are correlated.
+    """
+    grouped = has_small_groups(fit)
 
     def squared_residuals(chunk: Chunk) -> Chunk:
-        return replace(chunk, response=FittedRows(fit, chunk).pearson ** 2, offset=None, weights=None)
+        if not grouped:
+            return replace(chunk, response=FittedRows(fit, chunk).pearson ** 2, offset=None, weights=None)
+        rows = FittedRows.with_matrix(fit, chunk)
+        free = np.where(rows.leverage < FULL_LEVERAGE, 1 - rows.leverage, 0)
+        squares = np.divide(rows.pearson**2, free, out=np.zeros(chunk.size), where=free > 0)
+        return replace(chunk, response=squares, offset=None, weights=free)
 
     blocks = list(dict.fromkeys([(), *fit.design.blocks]))
-    solution = factorise(replace(model_frame.transformed(squared_residuals), absorption=None), blocks).solve(blocks)
+    layout = BlockLayout(model_frame.transformed(squared_residuals), blocks)
+    products = layout.read(lambda chunk, times: Regressand(chunk.y, chunk.weights, 0.0))
+    solution = products.solve(blocks)
     if solution.rank < 2 or not solution.centered_tss:
         return Test("Breusch-Pagan")
-    statistic = fit.nobs * solution.ess / solution.centered_tss
+    statistic = products.weight * solution.ess / solution.centered_tss
     return Test("Breusch-Pagan", statistic, float(special.chdtrc(solution.rank - 1, statistic)))
+
+
+def cook_weisberg(fit: Fit, model_frame: ModelFrame, rows: RowMeasures) -> Test:
+    """The studentised score test of a variance that changes with the fitted value.
+
+    A skewed error raises both its own squared residual and its own fitted value. So each row gets the value that the
+    others predict for it, and the variance of the score allows for each row's part in the others' predictions.
+    """
+    test, usable = Test("Cook-Weisberg"), rows.influence.leverage < 1
+    if has_small_groups(fit) or fit.rank < 2 or not np.ptp(rows.fitted):
+        return test
+
+    def compute(chunk: Chunk) -> np.ndarray:
+        fitted = FittedRows(fit, chunk)
+        return np.stack([fitted.eta, fitted.scores, fitted.weigh(np.ones(chunk.size))])
+
+    columns = model_frame.gather(compute, 3, fit.design.working_width, "check()")
+    usable &= np.isfinite(columns[0])
+    (eta, resid, root_weights), leverage = columns[:, usable], rows.influence.leverage[usable]
+    free = 1 - leverage
+    predicted = eta - leverage / free * resid / root_weights
+    predicted -= np.average(predicted, weights=free)
+    standardised = resid / np.sqrt(free)
+    excess = standardised**2 - np.average(standardised**2, weights=free)
+    variance = np.average(excess**2, weights=free) * (free @ predicted**2)
+    variance += np.average(standardised**3, weights=free) ** 2 * np.sum(leverage / root_weights**2)
+    if not variance > 0:
+        return test
+    statistic = float((free * excess @ predicted) ** 2 / variance)
+    return Test(test.name, statistic, float(special.chdtrc(1, statistic)))
 
 
 def normality(resid: np.ndarray) -> Test:

@@ -20,6 +20,7 @@ from regformula.numerics.families import Poisson
 
 _HOSMER_LEMESHOW_GROUPS = 10
 _FEW_ZEROS = 5
+_FAR_TAIL = 1e-12
 
 
 class Outcomes(NamedTuple):
@@ -29,6 +30,7 @@ class Outcomes(NamedTuple):
     mean: np.ndarray
     weights: np.ndarray
     trials: np.ndarray  # behind a share of successes; otherwise 1
+    repeats: np.ndarray | None  # the observations that each row stands for, in a frequency table
 
 
 def outcomes(fit: Fit, model_frame: ModelFrame) -> Outcomes:
@@ -40,12 +42,14 @@ def outcomes(fit: Fit, model_frame: ModelFrame) -> Outcomes:
     y, mean, weights, trials = model_frame.gather(compute, 4, fit.design.working_width, "a row-by-row diagnostic")
     counted = model_frame.selector.expressions.failures is not None or ((y > 0) & (y < 1)).any()
     has_trials = counted and fit.family.support == "successes"
-    return Outcomes(y, mean, weights, np.rint(trials) if has_trials else np.ones(y.size))
+    repeats = model_frame.in_memory("a row-by-row diagnostic").repeats
+    return Outcomes(y, mean, weights, np.rint(trials) if has_trials else np.ones(y.size), repeats)
 
 
 def calibration_groups(fit: Fit, rows: Outcomes, count: int) -> Groups:
     dispersion = fit.estimates.dispersion if fit.family.estimates_dispersion else 1
-    return grouped_by_fit(rows.y, rows.mean, dispersion * fit.family.variance(rows.mean), rows.weights, count)
+    variance = dispersion * fit.family.variance(rows.mean)
+    return grouped_by_fit(rows.y, rows.mean, variance, rows.weights, count, rows.repeats)
 
 
 def link_test(fit: Fit, model_frame: ModelFrame) -> Test:
@@ -72,16 +76,24 @@ def link_test(fit: Fit, model_frame: ModelFrame) -> Test:
 def overdispersion(fit: Fit, rows: Outcomes, leverage: np.ndarray) -> Test:
     """Return Pearson's chi-square per degree of freedom, with the chance of as much variation under the model.
 
-    For counts that is Dean and Lawless' score test, which unlike the chi-square holds when the means are small.
+    For counts that is a score test of Dean and Lawless' kind, which unlike the chi-square holds when the means are
+    small. Each row's excess is divided by 1 + its mean, so that one large count cannot decide it.
     """
     df = fit.df_resid if fit.separation is None else fit.nobs - fit.separation.rows - fit.solution.rank
     if df < 1:
         return Test("dispersion")
     if not isinstance(fit.family, Poisson):
         return Test("dispersion", fit.solution.ssr / df, float(special.chdtrc(df, fit.solution.ssr)))
-    excess = rows.weights @ (np.square(rows.y - rows.mean) - rows.y) + leverage @ rows.mean
-    z = excess / np.sqrt(2 * rows.weights @ np.square(rows.mean))
-    return Test("dispersion", fit.solution.ssr / df, float(special.ndtr(-z)))
+    mean, weights, free = rows.mean, rows.weights, 1 - leverage
+    one_row = weights if rows.repeats is None else weights / rows.repeats
+    excess = weights @ ((np.square(rows.y - mean) - rows.y + leverage * mean / one_row) / (1 + mean))
+    variance = 2 * weights @ (free * np.square(mean / (1 + mean)))
+    if not variance > 0:
+        return Test("dispersion")
+    third_moment = weights @ (free * (8 * mean**3 + 4 * mean**2) / (1 + mean) ** 3)
+    shape = 4 * variance**3 / third_moment**2  # of the gamma distribution that has the score's skewness
+    p_value = special.gammaincc(shape, max(shape + excess * np.sqrt(shape / variance), 0))
+    return Test("dispersion", fit.solution.ssr / df, float(p_value))
 
 
 def excess_zeros(fit: Fit, model_frame: ModelFrame) -> tuple[Test, float, float]:
@@ -122,9 +134,18 @@ def hosmer_lemeshow(fit: Fit, rows: Outcomes) -> Test:
     return Test("Hosmer-Lemeshow", statistic, float(special.chdtrc(fitted.size - 2, statistic)))
 
 
-def quantile_residuals(fit: Fit, rows: Outcomes) -> np.ndarray:
-    """Return Dunn and Smyth's residuals of counts, which are normal if the model is right. They repeat exactly."""
-    counts = np.round(rows.y * rows.trials)
-    below, through = (fit.family.cumulative(count, rows.mean, rows.trials) for count in (counts - 1, counts))
+def quantile_residuals(fit: Fit, rows: Outcomes, positions: np.ndarray) -> np.ndarray:
+    """Return Dunn and Smyth's residuals of some rows of counts, which are normal if the model is right.
+
+    They repeat exactly. Where a count is so far out that its tail area loses its digits, the signed root of its
+    deviance is all but the same.
+    """
+    y, mean, trials = rows.y[positions], rows.mean[positions], rows.trials[positions]
+    counts = np.round(y * trials)
+    below, through = (fit.family.cumulative(count, mean, trials) for count in (counts - 1, counts))
     chance = below + np.random.default_rng(0).uniform(size=counts.size) * (through - below)
-    return special.ndtri(np.clip(chance, 1e-15, 1 - 1e-15))
+    resid = special.ndtri(np.clip(chance, _FAR_TAIL, 1 - _FAR_TAIL))
+    far = np.minimum(chance, 1 - chance) < _FAR_TAIL
+    roots = np.sqrt(trials[far] * fit.family.unit_deviance(y[far], mean[far]))
+    resid[far] = np.copysign(np.maximum(np.abs(resid[far]), roots), resid[far])
+    return resid

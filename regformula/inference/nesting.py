@@ -23,10 +23,10 @@ _PURPOSE = "a comparison of fits"
 def difference(first: Model, second: Model, weights_matter: bool) -> str | None:
     """Say how two models differ in their rows, responses or weights, with the remedy; None if they do not."""
     model_frames = [first.model_frame(_PURPOSE), second.model_frame(_PURPOSE)]
-    if first.fit.nobs != second.fit.nobs:
-        return f"the fits used different rows ({first.fit.nobs:,} and {second.fit.nobs:,}). {_SAME_ROWS}"
+    if first.fit.rows != second.fit.rows:
+        return f"the fits used different rows ({first.fit.rows:,} and {second.fit.rows:,}). {_SAME_ROWS}"
     if not reduce_selections(model_frames, _same_rows, and_):
-        return f"the fits used different rows, though each has {first.fit.nobs:,}. {_SAME_ROWS}"
+        return f"the fits used different rows, though each has {first.fit.rows:,}. {_SAME_ROWS}"
 
     def agree(a: Chunk, b: Chunk) -> np.ndarray:
         return np.array([_same(a.response, b.response), _same(a.weights, b.weights)])

@@ -183,7 +183,7 @@ class _Pass:
         for focal in self.focals:
             if focal.node not in nodes and focal.levels is None:  # it enters only as itself
                 scenario = scenario.changed({focal.node: Value(np.zeros(1))})
-        weights, changes = self._trials(rows), list(combinations_of(self.given))
+        weights, changes = self._weights(rows), list(combinations_of(self.given))
         count = prod(setting.size for setting in self.groups)
         shapes = [(len(changes), count, focal.height, 3 + len(design.labels)) for focal in self.focals]
         sums = list(map(np.zeros, shapes))
@@ -195,13 +195,10 @@ class _Pass:
                     totals[cell, group] += more
         return [totals.reshape(-1, *totals.shape[2:]) for totals in sums]
 
-    def _trials(self, rows: SelectedRows) -> np.ndarray:
-        """A binomial row stands for its trials. Other weights are precisions, which leave each row counting once."""
-        if self.fit.family.support == "successes":
-            weights = [chunk.weights for chunk in self.chunker.chunks(rows, 1) if chunk.weights is not None]
-            if weights:
-                return np.concatenate(weights)
-        return np.ones(rows.count)
+    def _weights(self, rows: SelectedRows) -> np.ndarray:
+        """A row stands for the rows or trials that its weight counts. Precisions leave each row counting once."""
+        weights = self.chunker.weights(rows) if self.fit.family.weights_count else None
+        return np.ones(rows.count) if weights is None else weights
 
     def _pieces(self, scenario: Scenario) -> Iterator[tuple[int, np.ndarray | slice, int]]:
         """Yield runs of rows that fit the cache and lie within one group: the group, the rows and their number."""

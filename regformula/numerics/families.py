@@ -65,6 +65,11 @@ class Family(ABC):
         """Return the part of each row's log-likelihood that depends on neither the mean nor the dispersion."""
 
     @property
+    def weights_count(self) -> bool:
+        """Whether a weight counts rows or trials. In any other family it is a precision, whose units do not matter."""
+        return self.support in ("count", "successes")
+
+    @property
     def safe_link(self) -> str:
         """The name of a link under which every linear predictor gives a possible mean."""
         return "logit" if "logit" in self.links else "log"

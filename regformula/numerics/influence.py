@@ -20,9 +20,8 @@ class Influence:
     deleted_sigma: np.ndarray
 
 
-def influence(leverage: np.ndarray, resid: np.ndarray, rank: int, ssr: float) -> Influence:
+def influence(leverage: np.ndarray, resid: np.ndarray, rank: int, df: int, ssr: float) -> Influence:
     """Return the measures from leverages and weighted residuals. Where leverage is 1, nothing else is defined."""
-    df = leverage.size - rank
     alone = leverage >= FULL_LEVERAGE
     free = np.where(alone, np.nan, 1 - leverage)
     scale = ssr / df if df and ssr else np.nan
@@ -57,9 +56,9 @@ def approximate_influence(
         )
 
 
-def outlier_p(student_resid: np.ndarray, df: float) -> np.ndarray:
+def outlier_p(student_resid: np.ndarray, df: float, nobs: int) -> np.ndarray:
     """Return Bonferroni p-values. The t tail is heavier than the normal's, so most rows are 1 without computing it."""
-    tested = int(np.count_nonzero(~np.isnan(student_resid)))
+    tested = nobs - int(np.count_nonzero(np.isnan(student_resid)))
     p = np.where(np.isnan(student_resid), np.nan, 1.0)
     far = np.abs(student_resid) > -special.ndtri(0.5 / max(tested, 1))
     p[far] = np.minimum(1, tested * t_tails(student_resid[far], df))

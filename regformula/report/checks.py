@@ -9,13 +9,14 @@ from regformula.formula.terms import term_label
 from regformula.inference import assumptions
 from regformula.inference.assumptions import Test
 from regformula.inference.collinearity import variance_inflation
-from regformula.inference.influence import LEVEL, RowMeasures, influence_columns, largest_shift
+from regformula.inference.influence import LEVEL, RowMeasures, Shift, influence_columns, largest_shift
 from regformula.report.table import Table, number
 
 Finding = tuple[Test, str]
 
 UNTESTED: Finding = Test(""), "Not tested: the fit leaves too little residual variation."
 
+BY_FITTED = "variance by fit"
 _HIGH_VIF = 10
 _LARGE_SAMPLE = 100
 _FEWEST_SORTED = 10  # a trend in time may rise on every row, but hardly repeats a value as it does
@@ -33,12 +34,13 @@ def linear_findings(fit: Fit, model_frame: ModelFrame, rows: RowMeasures) -> dic
     if fit.df_resid > 1 and fit.deviance:
         findings = {
             "linearity": _linearity(assumptions.reset(fit, model_frame, rows)),
-            "constant variance": _variance(assumptions.breusch_pagan(fit, model_frame), fit),
-            "normality": _normality(assumptions.normality(rows.pearson), fit),
+            **_variance(fit, model_frame, rows),
+            "normality": _normality(fit, rows),
             "independence": independence(fit, model_frame, rows),
         }
     else:
-        findings = dict.fromkeys(("linearity", "constant variance", "normality", "independence"), UNTESTED)
+        questions = ("linearity", "constant variance", BY_FITTED, "normality", "independence")
+        findings = dict.fromkeys(questions, UNTESTED)
     return findings | {
         "collinearity": collinearity(fit),
         "unusual rows": unusual_rows(fit, model_frame, rows),
@@ -57,19 +59,46 @@ def _linearity(test: Test) -> Finding:
     return verdict(test, "No sign of a missed curve.", fault)
 
 
-def _variance(test: Test, fit: Fit) -> Finding:
+def _variance(fit: Fit, model_frame: ModelFrame, rows: RowMeasures) -> dict[str, Finding]:
     remedy = 'so the standard errors are off. Use cov_type="HC3", weights or a log.'
     if fit.estimates.covariance.robust:
         remedy = "which the robust standard errors allow for, but prediction intervals do not."
-    return verdict(test, "No sign of unequal spread.", f"The spread is unequal, {remedy}")
+    fine, fault = "No sign of unequal spread.", f"The spread is unequal, {remedy}"
+    return spread(fit, model_frame, rows, "constant variance", fine, fault)
 
 
-def _normality(test: Test, fit: Fit) -> Finding:
+def spread(
+    fit: Fit, model_frame: ModelFrame, rows: RowMeasures, name: str, fine: str, fault: str
+) -> dict[str, Finding]:
+    """Test the variance against the columns and against the fitted values. One verdict rests on both."""
+    by_columns, by_fitted = (
+        assumptions.breusch_pagan(fit, model_frame),
+        assumptions.cook_weisberg(fit, model_frame, rows),
+    )
+    if np.isnan(by_fitted.p_value):
+        return {name: verdict(by_columns, fine, fault), BY_FITTED: verdict(by_fitted, fine, fault)}
+    level = LEVEL / 2
+    unequal = np.fmin(by_columns.p_value, by_fitted.p_value) < level
+    trend = (
+        "It changes with the fitted value." if by_fitted.p_value < level else "No clear trend with the fitted value."
+    )
+    return {
+        name: (by_columns, fault if unequal else fine),
+        BY_FITTED: (by_fitted, f"{trend} These two tests are at {level:.1%} each."),
+    }
+
+
+def _normality(fit: Fit, rows: RowMeasures) -> Finding:
+    resid = rows.pearson
+    if assumptions.has_small_groups(fit):
+        resid = rows.influence.std_resid[rows.influence.leverage < 1]
     harm = "Prediction intervals suffer; tests hardly do." if fit.df_resid > _LARGE_SAMPLE else "Distrust intervals."
-    return verdict(test, "The residuals look normal.", f"The residuals are not normal. {harm}")
+    return verdict(assumptions.normality(resid), "The residuals look normal.", f"The residuals are not normal. {harm}")
 
 
 def independence(fit: Fit, model_frame: ModelFrame, rows: RowMeasures) -> Finding:
+    if fit.counts.repeated:
+        return Test("Durbin-Watson"), "Not tested: the rows that a frequency table counts have no order."
     test = assumptions.independence(fit, model_frame, rows)
     covariance = fit.estimates.covariance
     if covariance.serial is not None and (fit.absorbed is not None or not assumptions.in_time_order(model_frame)):
@@ -113,18 +142,25 @@ def unusual_rows(fit: Fit, model_frame: ModelFrame, rows: RowMeasures) -> Findin
     cooks = np.nan_to_num(found["cooks_d"])
     parts = []
     if shift := largest_shift(fit, model_frame, rows):
-        label, estimate = fit.design.labels[shift.column], fit.estimates.params[shift.column]
-        parts.append(
-            f"Most influential: row {index[shift.row]}. Without it {label} moves from {number(estimate, 3)} to "
-            f"{number(shift.without, 3)}, by {number(shift.standard_errors, 2)} standard errors."
-        )
+        counted_once = "one observation of " if rows.repeats[shift.row] > 1 else ""
+        parts.append(f"Most influential: {counted_once}row {index[shift.row]}. Without it {_consequence(fit, shift)}.")
     kinds = {"Influential": found["influential"], "Outlying": found["outlier"], "Leverage 1": found["leverage"] == 1}
     for name, flagged in kinds.items():
         if (positions := np.flatnonzero(flagged)).size:
             parts.append(f"{name}: {listing(index[positions[np.argsort(-cooks[positions])]], 5)}.")
-    if high := int(found["high_leverage"].sum()):
+    if high := int(rows.repeats[found["high_leverage"]].sum()):
         parts.append(f"High leverage in {counted(high, 'row')}: see influence().")
     return Test("largest Cook's D", float(cooks.max())), " ".join(parts) or "No row moves the fit."
+
+
+def _consequence(fit: Fit, shift: Shift) -> str:
+    if np.isnan(shift.without):
+        return "the model has no finite fit"
+    label, estimate = fit.design.labels[shift.column], fit.estimates.params[shift.column]
+    if np.isinf(shift.without):
+        return f"the outcomes are separated, and {label} is infinite"
+    distance = f"by {number(shift.standard_errors, 2)} standard errors"
+    return f"{label} moves from {number(estimate, 3)} to {number(shift.without, 3)}, {distance}"
 
 
 def _response(fit: Fit, rows: RowMeasures) -> Finding:

@@ -3,12 +3,12 @@
 from regformula.design.model_frame import ModelFrame
 from regformula.errors import counted
 from regformula.fitting.fit import Fit
-from regformula.inference import assumptions, glm_assumptions
+from regformula.inference import glm_assumptions
 from regformula.inference.assumptions import Test
 from regformula.inference.glm_assumptions import Outcomes
 from regformula.inference.influence import LEVEL, RowMeasures
 from regformula.numerics.families import NegativeBinomial
-from regformula.report.checks import UNTESTED, Finding, collinearity, independence, unusual_rows, verdict
+from regformula.report.checks import UNTESTED, Finding, collinearity, independence, spread, unusual_rows, verdict
 
 _FEWEST_EVENTS = 10  # per coefficient
 
@@ -21,7 +21,7 @@ def glm_findings(fit: Fit, model_frame: ModelFrame, measures: RowMeasures) -> di
     if fit.df_resid > 1 and fit.deviance:
         findings["link"] = _link(fit, model_frame)
         if fit.family.estimates_dispersion:
-            findings["variance"] = _variance(fit, model_frame)
+            findings |= _variance(fit, model_frame, measures)
         elif not isinstance(fit.family, NegativeBinomial) and (support == "count" or (rows.trials > 1).any()):
             findings["overdispersion"] = _overdispersion(fit, rows, measures)
         if support == "count":
@@ -41,12 +41,12 @@ def _link(fit: Fit, model_frame: ModelFrame) -> Finding:
     return verdict(glm_assumptions.link_test(fit, model_frame), "No sign of a wrong link or a missed curve.", fault)
 
 
-def _variance(fit: Fit, model_frame: ModelFrame) -> Finding:
+def _variance(fit: Fit, model_frame: ModelFrame, measures: RowMeasures) -> dict[str, Finding]:
     remedy = 'so the standard errors are off. Use cov_type="HC3", or another family.'
     if fit.estimates.covariance.robust:
         remedy = "which the robust standard errors allow for."
     fault = f"The spread does not follow the family's, {remedy}"
-    return verdict(assumptions.breusch_pagan(fit, model_frame), "The spread follows the family's.", fault)
+    return spread(fit, model_frame, measures, "variance", "The spread follows the family's.", fault)
 
 
 def _overdispersion(fit: Fit, rows: Outcomes, measures: RowMeasures) -> Finding:

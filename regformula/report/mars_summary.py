@@ -54,7 +54,7 @@ def mars_summary(fit: Fit, search: MarsSearch, validation: Validation | None, di
 
 def _searched(fit: Fit, search: MarsSearch) -> list[str]:
     """Say so if gaps in the candidates kept rows out of the search."""
-    if search.rows == fit.nobs and not search.incomplete:
+    if search.rows == fit.rows and not search.incomplete:
         return []
     return [f'The search used only the {search.rows:,} rows complete for every candidate; missing="keep" uses all.']
 

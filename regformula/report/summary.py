@@ -141,7 +141,10 @@ def weighting(fit: Fit, name: Callable[[Node], str] = attrgetter("text")) -> str
     weights = fit.design.weights
     if weights is None:
         return ""
-    return "weighted" if weights.is_array else f"weighted by {name(weights.node)}"
+    how = f"counted in {counted(fit.rows, 'row')}" if fit.counts.repeated else "weighted"
+    if weights.is_array:
+        return f"{how} by the weights" if fit.counts.repeated else how
+    return f"{how} by {name(weights.node)}"
 
 
 def observations(fit: Fit) -> list[str]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from regformula.data.frame import as_frame
 from regformula.data.specification import Specification
+from regformula.design.chunks import Chunk
 from regformula.design.matrix import model_matrix
 from regformula.errors import check_choice, require, warn
 from regformula.fitting import prediction
@@ -77,7 +78,12 @@ class Result:
     def _by_row(self, measure: Literal["mean", "resid", "deviance", "pearson"], name: str) -> pd.Series:
         """Return one of the measures of ``FittedRows``, on the index of the rows used."""
         fit = self._fit
-        return self._model.model_frame(name).series(lambda chunk: getattr(FittedRows(fit, chunk), measure), name)
+
+        def compute(chunk: Chunk) -> np.ndarray:
+            values = getattr(FittedRows(fit, chunk), measure)
+            return chunk.root_per_row(values) if measure in ("deviance", "pearson") else values
+
+        return self._model.model_frame(name).series(compute, name)
 
     def _predict(
         self, new: Any, interval: prediction.Interval | None, weights: Any, scale: str = "response", se: bool = False
@@ -124,7 +130,7 @@ class Result:
 
     @property
     def nobs(self) -> int:
-        """The number of rows used."""
+        """The number of rows used, or where the weights are frequencies, of the rows that they count."""
         return self._fit.nobs
 
     def summary(self) -> Table:

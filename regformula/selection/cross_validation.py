@@ -13,7 +13,7 @@ from regformula.fitting.model import Model
 from regformula.fitting.original_scale import response_transformation
 from regformula.fitting.prediction import predict_defined
 from regformula.numerics.families import LEAST_SQUARES, Family, NegativeBinomial
-from regformula.numerics.folds import fold_numbers
+from regformula.numerics.folds import Fold, draw_folds
 from regformula.numerics.links import IDENTITY
 from regformula.progress import progress
 
@@ -42,30 +42,32 @@ def cross_validate(models: Sequence[Model], count: int, seed: int, undo: bool = 
 
     With ``undo`` the models come from ``on_original_scale``, and their predictions are transformed back.
     """
-    nobs = models[0].fit.nobs
+    nobs, model_frame = models[0].fit.nobs, models[0].model_frame("cv=")
     if not isinstance(count, Integral) or not 2 <= count <= nobs:
         raise ValueError(f"cv must be a number of folds from 2 to {nobs:,}, not {count!r}.")
-    folds, predicted = fold_numbers(nobs, count, seed), np.empty((len(models), nobs))
+    chunk = model_frame.whole("cv=")
+    folds = draw_folds(chunk.size, chunk.repeats, count, seed)
+    predicted = np.empty((len(models), sum(fold.rows.size for fold in folds)))
     with progress("cross-validating", len(models) * count, "fits") as advance:
         for model, row in zip(models, predicted, strict=True):
-            for fold in range(count):
-                row[folds == fold] = _held_out(model, folds, fold)
+            parts = []
+            for number, fold in enumerate(folds, start=1):
+                parts.append(_held_out(model, fold, chunk.repeats, number))
                 advance()
+            row[:] = np.concatenate(parts)
             if undo:
                 row[:] = response_transformation(model.fit.design).inverse(row)
     scored = ~np.isnan(predicted).any(axis=0)
     if not scored.any():
         raise DataError("no row could be predicted from the others, so there is nothing to cross-validate.")
-    model_frame = models[0].model_frame("cv=")
-    chunk = model_frame.whole("cv=")
-    weights = None if chunk.weights is None else chunk.weights[scored]
+    rows, held = np.concatenate([fold.rows for fold in folds]), np.concatenate([fold.repeats for fold in folds])
+    y, weights = chunk.observed[rows], chunk.per_row(chunk.row_weights)[rows] * held
     scorer = LEAST_SQUARES if undo else _shared_family([model.fit.family for model in models])
     deviances = [
-        float(np.average(_deviances(scorer, chunk.observed[scored], means[scored]), weights=weights))
-        for means in predicted
+        float(np.average(_deviances(scorer, y[scored], means[scored]), weights=weights[scored])) for means in predicted
     ]
     original = model_frame.design.formula.response.text if undo else None
-    return CrossValidation(count, deviances, scorer == LEAST_SQUARES, int(nobs - scored.sum()), original)
+    return CrossValidation(count, deviances, scorer == LEAST_SQUARES, int(held[~scored].sum()), original)
 
 
 def _shared_family(families: Sequence[Family]) -> Family:
@@ -88,12 +90,17 @@ def _deviances(family: Family, y: np.ndarray, means: np.ndarray) -> np.ndarray:
     return np.where((means < low) | (means > high) | ruled_out | np.isnan(deviances), np.inf, deviances)
 
 
-def _held_out(model: Model, folds: np.ndarray, fold: int) -> np.ndarray:
+def _held_out(model: Model, fold: Fold, repeats: np.ndarray | None, number: int) -> np.ndarray:
     """Predict one fold from the others."""
     model_frame, _, (run, spec) = model.training("cv=")
     rows = model_frame.in_memory("cv=")
+    left = np.ones(rows.count) if repeats is None else repeats.copy()
+    left[fold.rows] -= fold.repeats
+    spec = spec.on(rows.take(left > 0))
+    if repeats is not None:
+        spec = spec.changed({"weights": left[left > 0]})
     try:
-        trained = run(spec.on(rows.take(folds != fold)))
+        trained = run(spec)
     except DataError as error:
-        raise DataError(f"without fold {fold + 1} of the cross-validation, {error}") from None
-    return predict_defined(trained.fit, rows.take(folds == fold))
+        raise DataError(f"without fold {number} of the cross-validation, {error}") from None
+    return predict_defined(trained.fit, rows.take(fold.rows))

@@ -55,7 +55,7 @@ def stepwise(start: Model, options: StepOptions, trace: bool = False) -> Model:
         read_terms(start, options.scope, "scope")  # unused, but a mistake in it should not pass
     check_complete_share(scope.model_frame.counts)
 
-    record = StepSearch(options.criterion_name, options.direction, scope.model_frame.counts.used)
+    record = StepSearch(options.criterion_name, options.direction, scope.model_frame.counts.observations)
     if options.direction == "exhaustive":
         subsets = best_subsets(scope, kept, start.fit.least_squares, options.penalty(record.rows))
         record = replace(record, subsets=tuple(subsets))
@@ -97,7 +97,7 @@ def _repeat(start: Procedure, options: StepOptions, spec: Specification) -> Mode
 
 def _walk(scope: Scope, kept: set[frozenset[Node]], options: StepOptions) -> Iterator[tuple[StepMove, list[Term]]]:
     """Yield each move with the terms after it, beginning with the start."""
-    rows = scope.model_frame.counts.used
+    rows = scope.model_frame.counts.observations
     penalty = options.penalty(rows)
     terms, move, previous = list(scope.start.terms), "start", np.inf
     visited = set()  # rounding in the criterion could otherwise lead round in a circle

@@ -5,7 +5,7 @@ from math import comb, prod
 
 import numpy as np
 
-from regformula.formula.call import Call, constants, finite, numbers, scalar, whole
+from regformula.formula.call import Call, constants, numbers, scalar, whole
 from regformula.formula.functions.statistics import limits, moments, quantiles
 from regformula.formula.value import Unsuitable, Value, from_matrix
 
@@ -46,7 +46,9 @@ def orthogonal(call: Call, x: np.ndarray, degree: int) -> np.ndarray:
         return np.asarray(np.linalg.qr(rows, mode="r")).tolist() if len(rows) else []
 
     def powers() -> list[list[float]]:
-        return factor(np.polynomial.polynomial.polyvander(finite(z), degree))
+        known, repeats = call.sample(z)
+        rows = np.polynomial.polynomial.polyvander(known, degree)
+        return factor(rows if repeats is None else rows * np.sqrt(repeats)[:, None])
 
     R = np.array(call.learn("powers", powers, lambda first, second: factor(first + second)))
     if len(R) <= degree or (np.abs(np.diag(R)) <= 1e-12 * np.linalg.norm(R, axis=0)).any():

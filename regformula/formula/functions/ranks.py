@@ -19,7 +19,9 @@ def rank(call: Call, x: Value, na_last: Value | None = None, ties_method: Value 
     def tally() -> list[list[float]]:
         if np.isinf(data).any():
             raise Unsuitable("the column has infinite values. Replace them with NaN.")
-        return [part.tolist() for part in np.unique(data[~np.isnan(data)], return_counts=True)]
+        known, repeats = call.sample(data)
+        distinct, places = np.unique(known, return_inverse=True)
+        return [distinct.tolist(), np.bincount(places, repeats).astype(int).tolist()]
 
     values, counts = call.learn("distinct values", tally, among=data)
     distinct = np.array(values, float)  # NaN for a run of values that a saved model withholds

@@ -6,17 +6,23 @@ from functools import partial
 
 import numpy as np
 
-from regformula.formula.call import Call, constants, finite, fixed, numbers, scalar, whole
+from regformula.formula.call import Call, constants, fixed, numbers, scalar, whole
 from regformula.formula.value import Unsuitable, Value
+from regformula.numerics.quantiles import quantiles_of
 
 
 def moments(call: Call, x: np.ndarray) -> list[float]:
     """Return the count, mean and centred sum of squares of the fitted column's finite values."""
 
     def compute() -> list[float]:
-        known = finite(x)
-        mean = float(known.mean()) if known.size else 0.0
-        return [known.size, mean, float(np.square(known - mean).sum())]
+        known, repeats = call.sample(x)
+        if not known.size:
+            return [0, 0.0, 0.0]
+        if repeats is None:
+            mean = float(known.mean())
+            return [known.size, mean, float(np.square(known - mean).sum())]
+        mean = float(np.average(known, weights=repeats))
+        return [int(repeats.sum()), mean, float(np.square(known - mean) @ repeats)]
 
     return call.learn("moments", compute, _merge_moments)
 
@@ -33,7 +39,7 @@ def limits(call: Call, x: np.ndarray, ends: tuple[int, int] = (0, 1)) -> list[fl
     def picked(values: np.ndarray) -> list[float]:
         return np.array([values.min(), values.max()])[list(ends)].tolist() if values.size else []
 
-    found = call.learn("range", lambda: picked(finite(x)), lambda a, b: picked(np.array(a + b)), among=x)
+    found = call.learn("range", lambda: picked(call.sample(x)[0]), lambda a, b: picked(np.array(a + b)), among=x)
     if not found:
         raise Unsuitable("the column has no finite value.")
     return found
@@ -48,9 +54,10 @@ def quantiles(call: Call, x: np.ndarray, probabilities: np.ndarray) -> np.ndarra
     """Return quantiles of the fitted column, by R's default rule."""
 
     def compute() -> list[float]:
-        if not (known := finite(x)).size:
+        known, repeats = call.sample(x)
+        if not known.size:
             raise Unsuitable("the column has no finite value.")
-        return np.quantile(known, probabilities).tolist()
+        return quantiles_of(known, probabilities, repeats).tolist()
 
     return np.array(call.learn("quantiles", compute, among=x))
 

@@ -140,7 +140,7 @@ class _Curves:
 
     def _panel(self, name: str, by: str | None, held: Values) -> Panel:
         column = self.slices[name]
-        everyone = _Group("", {}, np.ones(self.fit.nobs, bool))
+        everyone = _Group("", {}, np.ones(self.fit.rows, bool))
         series = []
         for group in [everyone] if by is None else self._groups(by):
             steps = self._steps(name, group, by)

@@ -1,5 +1,7 @@
 """The six diagnostic panels of a linear fit."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -36,7 +38,7 @@ def diagnostics(fit: Fit, model_frame: ModelFrame, rows: RowMeasures, which: str
     fitted, resid = fitted_and_resid(fit, model_frame, weighted=True)
     sheet, panels = open_panels(list(_PANELS), which, ax)
     for name, panel in panels.items():
-        draw_panel(panel, name, fit, found, fitted, resid, found.std_resid, index)
+        draw_panel(panel, name, fit, Points(found, fitted, resid, found.std_resid, index))
     alone = int(np.count_nonzero(found.leverage == 1)) if fit.df_resid else 0
     return sheet.finish(
         density_note(fit) if which not in ("qq", "cooks") else "",
@@ -44,28 +46,35 @@ def diagnostics(fit: Fit, model_frame: ModelFrame, rows: RowMeasures, which: str
     )
 
 
-def draw_panel(
-    ax: Axes,
-    name: str,
-    fit: Fit,
-    found: Influence,
-    fitted: np.ndarray,
-    resid: np.ndarray,
-    standardised: np.ndarray,
-    index: pd.Index,
-) -> None:
-    """Draw one of the six panels. ``standardised`` residuals are standard normal if the model is right."""
+class Points(NamedTuple):
+    """What the panels draw of each row. ``standardised`` residuals are standard normal if the model is right."""
+
+    influence: Influence
+    fitted: np.ndarray
+    resid: np.ndarray
+    standardised: np.ndarray
+    index: pd.Index
+    randomised: bool = False  # whether the residuals are those of counts, with noise added and a known scale
+
+    def extremity(self, drawn: np.ndarray) -> np.ndarray:
+        """Return how far out each row is, by which the most extreme are named. Added noise has no say in that."""
+        return np.abs(self.influence.std_resid if self.randomised else drawn)
+
+
+def draw_panel(ax: Axes, name: str, fit: Fit, points: Points) -> None:
+    """Draw one of the six panels."""
+    found, fitted, resid, standardised, index, _ = points
     caption(ax, name, fit)
     if name == "residuals":
-        residuals_against(ax, fitted, resid, index)
+        residuals_against(ax, fitted, resid, index, points.extremity(resid))
     elif name == "order":
-        residuals_against(ax, np.arange(1.0, fit.nobs + 1), resid, index)
+        residuals_against(ax, np.arange(1.0, resid.size + 1), resid, index, points.extremity(resid))
     elif not fit.solution.ssr or not fit.df_resid:
         explain(ax, "The fit is perfect, so residuals cannot be standardised.")
     elif name == "scale":
-        _scatter(ax, fitted, np.sqrt(np.abs(standardised)), index)
+        _scatter(ax, fitted, np.sqrt(np.abs(standardised)), index, np.abs(standardised))
     elif name == "qq":
-        _quantiles(ax, standardised, index)
+        _quantiles(ax, points)
     elif not fit.solution.rank:
         explain(ax, "The model has no coefficient for a row to move.")
     elif name == "leverage":
@@ -98,20 +107,24 @@ def density_note(fit: Fit) -> str:
     return f"Darker cells hold more of the {fit.nobs:,} rows, on a log scale." if fit.nobs > MOST_POINTS else ""
 
 
-def residuals_against(ax: Axes, x: np.ndarray, resid: np.ndarray, index: pd.Index) -> None:
+def residuals_against(ax: Axes, x: np.ndarray, resid: np.ndarray, index: pd.Index, extremity: np.ndarray) -> None:
     """Draw residuals about their zero line."""
     ax.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
-    _scatter(ax, x, resid, index)
+    _scatter(ax, x, resid, index, extremity)
 
 
-def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, index: pd.Index) -> None:
+def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, index: pd.Index, extremity: np.ndarray) -> None:
     cloud(ax, x, y)
     trend(ax, x, y)
-    name_extremes(ax, x, y, np.abs(y), index)
+    name_extremes(ax, x, y, extremity, index)
 
 
-def _quantiles(ax: Axes, std_resid: np.ndarray, index: pd.Index) -> None:
-    """Draw as R's ``qqnorm`` and ``qqline`` do: its plotting positions, and a line through the quartiles."""
+def _quantiles(ax: Axes, points: Points) -> None:
+    """Draw as R's ``qqnorm`` and ``qqline`` do: its plotting positions, and a line through the quartiles.
+
+    Where the scale is known the line is y = x, since one that was fitted would hide too great a spread.
+    """
+    std_resid = points.standardised
     count = int(np.isfinite(std_resid).sum())
     ranks = np.arange(count)
     if count > MOST_POINTS:  # between the tails the points merge into a line, and a few draw it as well
@@ -120,11 +133,13 @@ def _quantiles(ax: Axes, std_resid: np.ndarray, index: pd.Index) -> None:
     rows = np.argsort(std_resid)[ranks]  # NaN sorts last
     shift = 3 / 8 if count <= 10 else 1 / 2
     x, y = special.ndtri((ranks + 1 - shift) / (count + 1 - 2 * shift)), std_resid[rows]
-    low, high = np.nanquantile(std_resid, [0.25, 0.75])
-    ends = x[[0, -1]]
-    ax.plot(ends, (low + high) / 2 + ends * (high - low) / (2 * special.ndtri(0.75)), color=RED, linewidth=1)
+    line = ends = x[[0, -1]]
+    if not points.randomised:
+        low, high = np.nanquantile(std_resid, [0.25, 0.75])
+        line = (low + high) / 2 + ends * (high - low) / (2 * special.ndtri(0.75))
+    ax.plot(ends, line, color=RED, linewidth=1)
     dots(ax, x, y, strength=1 if count <= MOST_POINTS else 4)
-    name_extremes(ax, x, y, np.abs(y), index[rows])
+    name_extremes(ax, x, y, points.extremity(std_resid)[rows], points.index[rows])
 
 
 def _leverage(ax: Axes, found: Influence, rank: int, index: pd.Index) -> None:

@@ -99,7 +99,7 @@ def mars_overview(fit: Fit, model_frame: ModelFrame, which: str | None, ax: Axes
     if "residuals" in panels:
         fitted, resid = fitted_and_resid(fit, model_frame, weighted=True)
         caption(panels["residuals"], "residuals", fit)
-        residuals_against(panels["residuals"], fitted, resid, model_frame.index("plot()"))
+        residuals_against(panels["residuals"], fitted, resid, model_frame.index("plot()"), np.abs(resid))
         notes.append(density_note(fit))
     return sheet.finish(*notes)
 

@@ -25,7 +25,7 @@ class Slices:
         self.names = fit.design.predictors
         self.response = literal(fit.design.formula.response.text, 28)
         # The same rows every time, so that a figure can be drawn again.
-        self.shown = np.sort(np.random.default_rng(0).choice(fit.nobs, min(fit.nobs, MOST_POINTS), replace=False))
+        self.shown = np.sort(np.random.default_rng(0).choice(fit.rows, min(fit.rows, MOST_POINTS), replace=False))
         self.held = self.grid.typical
         self.typical = not self.names or bool(np.isfinite(self.predict({})[0]))
         if not self.typical:  # an empty cell, or medians that break a relation between the columns
@@ -73,8 +73,8 @@ class Slices:
         return [
             f"Not in the model: {listing(unused)}." if unused else "",
             *(self[name].note() for name in varied),
-            f"The points are a random {self.shown.size:,} of the {self.fit.nobs:,} rows."
-            * (self.shown.size < self.fit.nobs),
+            f"The points are a random {self.shown.size:,} of the {self.fit.rows:,} rows."
+            * (self.shown.size < self.fit.rows),
         ]
 
     def _held_at(self, name: str) -> str:
