@@ -3,7 +3,7 @@
     python tests/run_exports.py                    # every program that is installed
     python tests/run_exports.py postgres spark     # these, which must be installed
 
-It needs the "engines" extra. Spark is found by ``spark-submit`` on the PATH.
+It needs the "engines" extra. Spark is found by ``spark-submit`` on the PATH, and MySQL by ``mysqld``.
 """
 
 import argparse
@@ -22,14 +22,15 @@ PROGRAMS = {
     "sqlite": (sys.executable, None),
     "duckdb": (sys.executable, None),
     "postgres": ("pg_ctl", engines.POSTGRES_PATH),
+    "mysql": ("mysqld", None),
     "mariadb": ("mariadbd", engines.MARIADB_PATH),
     "spark": ("spark-submit", None),
     "r": ("Rscript", None),
     "libreoffice": ("soffice", None),
 }
-DIALECTS = {"sqlite": "sqlite", "duckdb": "duckdb", "postgres": "postgres", "mariadb": "mysql", "spark": "spark"}
-HAVE_SINGLE_PRECISION = ("duckdb", "postgres", "mariadb", "spark")
-READ_NAMES_AS_TEXT = ("mariadb", "spark")
+DIALECTS = {name: name for name in ("sqlite", "duckdb", "postgres", "mysql", "spark")} | {"mariadb": "mysql"}
+HAVE_SINGLE_PRECISION = ("duckdb", "postgres", "mysql", "mariadb", "spark")
+READ_NAMES_AS_TEXT = ("mysql", "mariadb", "spark")
 
 
 def agrees(case, answer):
@@ -76,12 +77,21 @@ def check(program, matching):
         return report(f"{program} without a dialect", names, answers(cases, None), judge) and passed
 
 
+def is_installed(program):
+    command, path = PROGRAMS[program]
+    if not shutil.which(command, path=path):
+        return False
+    if program == "mysql":  # MariaDB also installs a mysqld
+        return "MariaDB" not in engines.run(command, "--version")
+    return True
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("programs", nargs="*", help=f"any of {', '.join(PROGRAMS)}")
     parser.add_argument("-k", default="", metavar="TEXT", help="only the models whose names hold this")
     options = parser.parse_args()
-    installed = [program for program, (command, path) in PROGRAMS.items() if shutil.which(command, path=path)]
+    installed = list(filter(is_installed, PROGRAMS))
     if absent := [program for program in options.programs or PROGRAMS if program not in installed]:
         print(f"not installed: {', '.join(absent)}")
         if options.programs:

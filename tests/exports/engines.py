@@ -174,17 +174,19 @@ def postgres():
 
 
 @contextmanager
-def mariadb():
+def mysql_server(program, initialise):
+    """Yield the scoring function of MySQL or MariaDB. ``initialise`` is the command that fills the data folder."""
     import pymysql
 
     def stored(case):  # it has neither NaN nor infinity
         largest = {math.inf: 1.7e308, -math.inf: -1.7e308}
         return [[largest.get(value, value) for value in row] for row in cells(case, None)]
 
-    with server_folder("mysql") as (folder, user):
+    with server_folder("nobody") as (folder, user):
         options, socket = ("--no-defaults", f"--datadir={folder}/data"), Path(folder, "socket")
-        run("mariadb-install-db", *options, "--auth-root-authentication-method=normal", user=user, cwd=folder)
-        command = [shutil.which("mariadbd", path=MARIADB_PATH), *options, f"--socket={socket}", "--skip-networking"]
+        run(initialise[0], *options, *initialise[1:], user=user, cwd=folder)
+        # MySQL's X plugin would open a second socket, outside the folder.
+        command = [program, *options, f"--socket={socket}", "--skip-networking", "--loose-mysqlx=OFF"]
         server = subprocess.Popen(command, user=user, cwd=folder, stderr=subprocess.DEVNULL)
         try:
             while not socket.exists() and server.poll() is None:
@@ -197,6 +199,15 @@ def mariadb():
         finally:
             server.terminate()
             server.wait()
+
+
+def mysql():
+    return mysql_server("mysqld", ["mysqld", "--initialize-insecure"])
+
+
+def mariadb():
+    program = shutil.which("mariadbd", path=MARIADB_PATH)
+    return mysql_server(program, ["mariadb-install-db", "--auth-root-authentication-method=normal"])
 
 
 @contextmanager
