@@ -78,6 +78,11 @@ def test_names_and_levels_stay_text():
     assert max(map(len, excel.split('"'))) > 255 > max(map(len, excel.split('"')[1::2]))
 
 
+def test_python_tells_names_apart_by_their_case():
+    data = DATA.assign(t=DATA.x, T=DATA.z, Y=DATA.u)
+    assert_exports(rf.ols("y ~ t + T + Y", data), data, sql=False)
+
+
 def test_constants_from_env_are_written_in():
     fit = rf.ols("y ~ h(x - knot) + I(a %in% ends)", DATA, env={"knot": 10 / 3, "ends": ["lo", "hi"]})
     assert_exports(fit, NEW)

@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 import sqlglot
 from exports import engines
-from exports.cases import BY_TYPE, DATA, FORMULAS, IN_SQL, Case, case_named, fitted
+from exports.cases import ALIASES, BY_TYPE, DATA, FORMULAS, IN_SQL, Case, case_named, fitted
 from scipy import special
 
 import regformula as rf
+from regformula.report import export
 
 DIALECTS = ["postgres", "duckdb", "sqlite", "mysql", "spark", "bigquery", "snowflake", "tsql"]
 
@@ -125,6 +126,67 @@ def test_names_and_levels_stay_text(dialect):
     case = case_named("awkward text")
     (parsed,) = sqlglot.parse(case.fit.export("sql", dialect=dialect), dialect)
     assert {column.name for column in parsed.find_all(sqlglot.exp.Column)} == set(case.rows) - {"y"}
+
+
+def on_two_columns(first, second):
+    data = pd.DataFrame({"y": DATA.y, first: DATA.x, second: DATA.z})
+    return Case(rf.ols(f"y ~ `{first}` + `{second}`", data), data)
+
+
+IGNORING_ALL_CASE = {"mysql", "spark", "bigquery", "tsql"}
+
+
+@pytest.mark.parametrize("dialect", [*DIALECTS, None])
+@pytest.mark.parametrize(
+    ("first", "second", "confused"),
+    [
+        ("t", "T", {*IGNORING_ALL_CASE, "duckdb", "sqlite", None}),
+        ("δ", "Δ", IGNORING_ALL_CASE),
+        ("il", "İl", IGNORING_ALL_CASE),
+        ("t", "t ", {"tsql"}),
+        ("é" * 31 + "_a", "é" * 31 + "_b", {"postgres", None}),
+        ("é" * 31 + "a", "é" * 31 + "b", set()),
+    ],
+)
+def test_columns_that_a_database_takes_for_one_are_refused(first, second, confused, dialect):
+    fit = on_two_columns(first, second).fit
+    if dialect in confused:
+        with pytest.raises(rf.FormulaError, match=f"columns '{first}' and '{second}', because .* Rename one"):
+            fit.export("sql", dialect=dialect)
+    else:
+        parsed = sqlglot.parse_one(fit.export("sql", dialect=dialect), dialect)
+        assert {column.name for column in parsed.find_all(sqlglot.exp.Column)} == {first, second}
+
+
+def test_duckdb_and_sqlite_know_the_case_of_other_alphabets(duckdb, sqlite):
+    case = on_two_columns("δ", "Δ")
+    case.check(*duckdb([case], "duckdb"))
+    case.check(*sqlite([case], "sqlite"))
+
+
+@pytest.mark.parametrize(("formula", "options"), [("y ~ Y", {}), ("y ~ W", {"weights": "w"})])
+def test_a_column_that_would_be_read_as_the_response_or_the_weights_is_refused(formula, options):
+    fit = rf.ols(formula, DATA.assign(Y=DATA.x, W=DATA.z), **options)
+    with pytest.raises(rf.FormulaError, match=r"columns ('y' and 'Y'|'w' and 'W')"):
+        fit.export("sql", dialect="duckdb")
+
+
+def test_a_column_that_would_be_read_as_an_unused_one_is_refused():
+    fit = fitted("y ~ x")
+    with pytest.raises(rf.FormulaError, match="columns 'x' and 'X'"):
+        export.source(fit._fit, "sql", "duckdb", table_columns=["X", "x", "y"])
+    assert export.source(fit._fit, "sql", "duckdb", ["x", "y", "Y"]) == fit.export("sql", dialect="duckdb")
+
+
+@pytest.mark.parametrize("name", ALIASES)
+def test_no_alias_hides_a_column_from_bigquery(name):
+    """There, the name of a table also wins over that of a column."""
+    sql = case_named(f"an alias in the model: {name}").fit.export("sql", dialect="bigquery")
+    parsed = sqlglot.parse_one(sql, "bigquery")
+    aliases = {part.alias.lower() for part in parsed.walk() if part.alias}
+    assert len(aliases) == 2
+    assert name.lower() not in aliases
+    assert f"`{name}`" in sql.partition("FROM")[0]
 
 
 @pytest.mark.parametrize("dialect", [*DIALECTS, None])

@@ -225,6 +225,20 @@ def named_as_a_level(terms="smoker"):
     return on_own_rows(terms, DATA[["y"]].assign(smoker=np.where(DATA.flag, "smoker", "never")))
 
 
+ALIASES = ["eta", "ETA", "linear_predictor", "Linear_Predictor", "quoting"]
+
+
+def named_as_an_alias(name, in_model):
+    """Separation tests a column again after the linear predictor, where the export's own names are in scope."""
+    z = DATA.z.mask(DATA.index < 12, 0)
+    data = DATA[["u"]].assign(event=np.where(z == 0, DATA.index % 2 == 0, z > 0), z=z)
+    data[name] = z if in_model else DATA.w
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        fit = rf.glm(f"event ~ {name if in_model else 'z'} + u", data, "binomial", link="cloglog")
+    return Case(fit, data.head(24))
+
+
 def dated():
     data = DATA[["y"]].assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(DATA.k * 30, unit="h"))
     data.loc[3, "day"] = pd.NaT
@@ -291,6 +305,8 @@ BUILDERS = {
     "many levels": lambda: on_own_rows("n", DATA[["y"]].assign(n=DATA.a + '"' + DATA.g)),
     "empty cell": empty_cell,
     "awkward text": awkward,
+    **several("an alias in the model", named_as_an_alias, ALIASES, in_model=True),
+    **several("an alias in the table", named_as_an_alias, ALIASES, in_model=False),
     "a column named as its level": named_as_a_level,
     "a column named as another level": functools.partial(named_as_a_level, "I(smoker == 'never')"),
 }

@@ -2,10 +2,12 @@
 
 ``lowering`` turns the model into a ``program`` of primitives, in which all of R's rules are already spelt out. Each
 language is then a table of spellings for ``printer``, and a frame around the result. SQL has a table for each of its
-``dialects``, with ``expansions`` of the functions that one lacks, and ``ranges`` to keep a row from aborting a query.
+``dialects``, with ``expansions`` of the functions that one lacks, ``ranges`` to keep a row from aborting a query, and
+``names`` to keep one column from being read as another.
 """
 
 import re
+from collections.abc import Iterable
 
 from regformula.errors import check_choice
 from regformula.fitting.fit import Fit
@@ -34,14 +36,18 @@ class Code(str):
         return f"{fence}{self._language}\n{self.rstrip()}\n{fence}"
 
 
-def source(fit: Fit, language: str, dialect: str | None = None) -> Code:
-    """Return code that computes what ``predict`` does, or raise a FormulaError that names the term in the way."""
+def source(fit: Fit, language: str, dialect: str | None = None, table_columns: Iterable[str] = ()) -> Code:
+    """Return code that computes what ``predict`` does, or raise a FormulaError that names the term in the way.
+
+    ``table_columns`` are those of the fit's table, used or not. A database may mistake one for a column of the model.
+    """
     language = language.lower() if isinstance(language, str) else language
     dialect = dialect.lower() if isinstance(dialect, str) else dialect
     check_choice("language", language, _LANGUAGES)
     if dialect is None:
-        return Code(sql.write(fit, STANDARD) if language == "sql" else _WRITERS[language](fit), language)
+        text = sql.write(fit, STANDARD, table_columns) if language == "sql" else _WRITERS[language](fit)
+        return Code(text, language)
     if language != "sql":
         raise ValueError(f"only SQL has dialects. Leave out dialect={dialect!r}, or export to 'sql'.")
     check_choice("dialect", dialect, tuple(DIALECTS))
-    return Code(sql.write(fit, DIALECTS[dialect]), language)
+    return Code(sql.write(fit, DIALECTS[dialect], table_columns), language)

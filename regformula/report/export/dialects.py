@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from regformula.formula.symbolic.primitives import Inexpressible
-from regformula.report.export import printer
+from regformula.report.export import names, printer
 from regformula.report.export.printer import AND, ATOM, COMPARISON, NOT, OR, SUM, Spelling, infix
 
 
@@ -106,7 +106,7 @@ _BLANK_IS_MISSING = {"missing number": Spelling(f"{{0}} IS NULL OR {_WRITTEN} IN
 _IN_RANGE = {
     "no number": Spelling("{0} IS NULL OR {0} NOT BETWEEN CAST(-{1} AS DOUBLE_TYPE) AND CAST({1} AS DOUBLE_TYPE)", OR)
 }
-_SUBQUERY = "(SELECT {response}\nFROM (SELECT {linear} AS {eta}) AS linear_predictor)"
+_SUBQUERY = "(SELECT {response}\nFROM (SELECT {linear} AS {eta}) AS {table})"
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,7 @@ class Dialect:
     double_type: str
     text_type: str
     name: Callable[[str], str] = _standard_name
+    name_rule: names.NameRule = names.IGNORES_CASE
     string: Callable[[str], str] = _standard_string
     number: Callable[[float], str] = _float
     own: Mapping[str, Spelling] = field(default_factory=dict)
@@ -136,6 +137,7 @@ class Dialect:
 STANDARD = Dialect(
     "DOUBLE PRECISION",
     "CHAR(40)",
+    name_rule=names.TRUNCATES_OR_IGNORES_CASE,
     own={
         **_PRINTS_ROUNDED,
         **_BLANK_IS_MISSING,
@@ -152,20 +154,26 @@ DIALECTS = {
     "postgres": Dialect(
         "DOUBLE PRECISION",
         "TEXT",
+        name_rule=names.TRUNCATES,
         string=_postgres_string,
         number="{!r}::FLOAT8".format,  # any other literal is a decimal, and a model of factors would give one
         own=_PRINTS_EXACTLY,
         # Without OFFSET, the planner would copy the subquery into every place that names it.
-        binding="(SELECT {response}\nFROM (SELECT {linear} AS {eta} OFFSET 0) AS linear_predictor)",
+        binding="(SELECT {response}\nFROM (SELECT {linear} AS {eta} OFFSET 0) AS {table})",
         fails_on_underflow=True,
     ),
     "duckdb": Dialect(
-        "DOUBLE", "VARCHAR", own=_PRINTS_EXACTLY | _LOG2, binding="[{response}\nFOR {eta} IN [{linear}]][1]"
+        "DOUBLE",
+        "VARCHAR",
+        name_rule=names.IGNORES_ASCII_CASE,
+        own=_PRINTS_EXACTLY | _LOG2,
+        binding="[{response}\nFOR {eta} IN [{linear}]][1]",
     ),
     "sqlite": Dialect(
         "REAL",
         "TEXT",
         name=_backticks,  # a name in double quotes that matches no column would be read as text
+        name_rule=names.IGNORES_ASCII_CASE,
         own={**_BLANK_IS_MISSING, **_IN_RANGE, **printer.calls({"max": "MAX", "min": "MIN"})},
         blank_is_missing=True,
     ),
@@ -188,7 +196,7 @@ DIALECTS = {
         lacks=_HYPERBOLIC,
         # In MariaDB, a subquery in FROM cannot see the row, but a table function can.
         binding="(SELECT {response}\nFROM JSON_TABLE(JSON_ARRAY({linear}), '$' COLUMNS ({eta} DOUBLE PATH '$[0]')) "
-        "AS linear_predictor)",
+        "AS {table})",
     ),
     "spark": Dialect(
         "DOUBLE",
@@ -213,6 +221,7 @@ DIALECTS = {
     "snowflake": Dialect(
         "DOUBLE",
         "VARCHAR",
+        name_rule=names.EXACT,
         string=partial(_escaping, "'"),
         number=_snowflake_float,
         own={"log10": Spelling("LOG(10, {0})")},
@@ -222,6 +231,7 @@ DIALECTS = {
         "DOUBLE PRECISION",
         "NVARCHAR(MAX)",
         name=partial(_doubling, "[", "]"),
+        name_rule=names.IGNORES_CASE_AND_PADDING,
         string=_tsql_string,
         number=_tsql_float,
         own={

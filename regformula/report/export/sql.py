@@ -1,13 +1,13 @@
 """A model as one expression of SQL."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import accumulate
 
 from regformula.fitting.fit import Fit
 from regformula.formula.symbolic.primitives import Expr, Inexpressible, literal, rewriter
-from regformula.report.export import printer, ranges
+from regformula.report.export import names, printer, ranges
 from regformula.report.export.dialects import STANDARD, Dialect
 from regformula.report.export.expansions import EXPANDED, expander
 from regformula.report.export.lowering import lower
@@ -18,10 +18,11 @@ _CAN_FAIL = printer.PARTIAL | {"exp", "sinh", "cosh"}
 _NEEDS_FINITE = frozenset({"*", "+", "sin", "cos", "tan"})
 
 
-def write(fit: Fit, dialect: Dialect) -> str:
+def write(fit: Fit, dialect: Dialect, table_columns: Iterable[str]) -> str:
     spellings = dialect.spellings
     program = lower(fit, "SQL", {*spellings, *EXPANDED, *printer.STRUCTURE}, by_value=True)
     with refusing("the model", "SQL"):
+        names.check_distinct(program.columns, [*fit.design.inputs, *table_columns], dialect.name_rule)
         program = _safe(program, dialect).rewritten(expander(spellings))
         name, string = (partial(_quoted, quote) for quote in (dialect.name, dialect.string))
         spell = Printer(spellings, name, string, dialect.number, ("(1 = 0)", "(1 = 1)"), _risk)
@@ -85,12 +86,11 @@ def _assembled(program: Program, dialect: Dialect, spell: Printer, misread: list
     if mentions == 1 or dialect.binding is None:
         more, response = _printed(program.response, spell.naming_eta(f"({linear})"))
         return _case(guards + more, response)
-    eta = "eta"
-    while eta in map(str.lower, program.columns):
-        eta += "_"
+    eta = names.unused("eta", program.columns, dialect.name_rule)
+    table = names.unused("linear_predictor", program.columns, dialect.name_rule)
     more, response = _printed(program.response, spell.naming_eta(eta))
     return dialect.binding.format(
-        linear=_case(guards, linear), eta=eta, response=_case([f"{eta} IS NULL", *more], response)
+        linear=_case(guards, linear), eta=eta, table=table, response=_case([f"{eta} IS NULL", *more], response)
     )
 
 
