@@ -12,7 +12,7 @@ import sys
 
 import numpy as np
 from exports import engines
-from exports.cases import BY_TYPE, IN_SQL, NAMES, case_named
+from exports.cases import AS_TEXT, BY_TYPE, IN_MYSQL_TYPES, IN_SQL, NAMES, case_named
 
 import regformula as rf
 
@@ -29,7 +29,12 @@ PROGRAMS = {
     "libreoffice": ("soffice", None),
 }
 DIALECTS = {name: name for name in ("sqlite", "duckdb", "postgres", "mysql", "spark")} | {"mariadb": "mysql"}
-HAVE_SINGLE_PRECISION = ("duckdb", "postgres", "mysql", "mariadb", "spark")
+# The models that need types or conversions that only some programs have.
+MORE_MODELS = {
+    "sqlite": [*AS_TEXT],
+    **{program: [*BY_TYPE] for program in ("duckdb", "postgres", "spark")},
+    **{program: [*BY_TYPE, *AS_TEXT, *IN_MYSQL_TYPES] for program in ("mysql", "mariadb")},
+}
 READ_NAMES_AS_TEXT = ("mysql", "mariadb", "spark")
 
 
@@ -64,7 +69,7 @@ def report(title, names, answers, judge):
 
 
 def check(program, matching):
-    names = [*(IN_SQL if program in DIALECTS else NAMES), *(BY_TYPE if program in HAVE_SINGLE_PRECISION else ())]
+    names = [*(IN_SQL if program in DIALECTS else NAMES), *MORE_MODELS.get(program, ())]
     names = [name for name in names if matching in name]
     if program == "libreoffice":
         names = list(filter(fits_in_a_cell, names))

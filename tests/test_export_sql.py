@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import sqlite3
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 import sqlglot
 from exports import engines
-from exports.cases import ALIASES, BY_TYPE, DATA, FORMULAS, IN_SQL, Case, case_named, fitted
+from exports.cases import ALIASES, AS_TEXT, BY_TYPE, DATA, FORMULAS, IN_SQL, ONLY_IN_SQL, Case, case_named, fitted
 from scipy import special
 
 import regformula as rf
@@ -30,7 +31,7 @@ def duckdb():
         yield answers
 
 
-@pytest.mark.parametrize("name", IN_SQL)
+@pytest.mark.parametrize("name", [*IN_SQL, *AS_TEXT])
 def test_sqlite_gives_the_predictions(name, sqlite):
     case = case_named(name)
     for dialect in ("sqlite", None):
@@ -53,6 +54,23 @@ def test_dialects_that_are_only_written_mean_the_same_to_sqlglot(dialect):
     with engines.duckdb(lambda query: sqlglot.transpile(query, dialect, "duckdb")[0]) as answers:
         for case, answer in zip(cases, answers(cases, dialect), strict=True):
             case.check(answer)
+
+
+@pytest.mark.parametrize("name", [*AS_TEXT, *ONLY_IN_SQL])
+def test_mysql_s_patterns_accept_only_whole_values(name):
+    """SQLite also casts text to the number that it begins with. run_exports.py runs these on MySQL itself."""
+    case = case_named(name)
+    with engines.sqlite_connection() as connection:
+        connection.create_function("regexp", 2, engines.strict(lambda pattern, text: bool(re.search(pattern, text))))
+        connection.create_function("coalesce", 1, lambda value: value)
+        connection.create_function("greatest", -1, engines.strict(max))
+        connection.create_function("least", -1, engines.strict(min))
+        answers = engines.database(connection.cursor(), engines.TYPES, mark="?")
+        case.check(*answers([case], "mysql"))
+
+
+def test_a_factor_of_numbers_tests_its_cell_once():
+    assert case_named("levels as text: cyl").fit.export("sql", dialect="mysql").count("REGEXP") == 1
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", None])

@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -95,6 +95,7 @@ class Case:
     fit: object
     rows: pd.DataFrame
     stores_nan: bool = False  # whether a missing number is stored as something other than NULL
+    stored: dict = field(default_factory=dict)  # the SQL type and the cells of each column that a table holds otherwise
 
     @functools.cached_property
     def expected(self):
@@ -245,6 +246,29 @@ def dated():
     return on_own_rows("day + I(day > '2024-01-04') + I(as.Date(day) %in% c('2024-01-02', '2024-01-07'))", data)
 
 
+# Each maps a cell to what it means. Text that means nothing stays text, which predict refuses or takes for a new level.
+NO_NUMBERS = ["2-3", "4-6", "6+", "6e", "6e-", "6.0.1", "6..1", "2024-01-02", "6 kg", "6,5", "0x6", "e6", "-", "."]
+NUMBERS_AS_TEXT = {"4": 4.0, "6": 6.0, " 6 ": 6.0, "+6.": 6.0, ".6E1": 6.0, "60e-1": 6.0, "0": 0.0, "-2.5": -2.5}
+NUMBERS_AS_TEXT |= {"": np.nan, "NA": np.nan, None: np.nan} | {text: text for text in NO_NUMBERS}
+FLAGS_AS_TEXT = {"true": True, " TRUE": True, "1": True, "1.0": True, "False": False, "0": False}
+FLAGS_AS_TEXT |= {"": np.nan, "NA": np.nan, None: np.nan} | {text: text for text in ("1-2", "0-1", "2", "yes", "trúe")}
+NUMBER_TERMS = ["cyl", "factor(cyl)", "I(cyl > 5)", "coalesce(cyl, 3) + is.na(cyl)", "I(cyl %in% c(0, 6))"]
+FLAG_TERMS = ["flag", "I(flag %in% TRUE)", "coalesce(flag, TRUE)", "I(flag | z > 0)"]
+
+
+def held_as(terms, name, sql_type, meanings, categorical=False):
+    """Return a model of a column that the table holds in another type. "mars" stands for a MARS model of it."""
+    data = DATA[["z", name]].assign(y=DATA.y + 30 * DATA[name].isin([1, 6]))
+    if categorical:
+        data[name] = pd.Categorical(data[name])
+    if terms == "mars":
+        fit = rf.mars(f"y ~ {name} + z", data.assign(**{name: data[name].mask(data.index < 5)}))
+    else:
+        fit = rf.ols(f"y ~ {terms}", data)
+    rows = pd.DataFrame({name: pd.Series(list(meanings.values()), dtype=object), "z": 1.0})
+    return Case(fit, rows, stored={name: (sql_type, list(meanings))})
+
+
 def several(name, build, terms, *arguments, **options):
     return {f"{name}: {each}": functools.partial(build, each, *arguments, **options) for each in terms}
 
@@ -312,13 +336,31 @@ BUILDERS = {
 }
 # These need the column's type, which only some programs have.
 BY_TYPE = several("float32 by type", single_precision, ["floor(drat * 100) + I(drat - 1 > 2.92) + round(drat, 1)"])
+ONLY_IN_SQL = several("flags as text", held_as, [*FLAG_TERMS, "mars"], "flag", "TEXT", FLAGS_AS_TEXT)
+# Other databases stop the query at text that is no number.
+LEVEL_TERMS = ["cyl", "I(cyl == 6)", "I(cyl %in% c(0, 6))", "addNA(cyl)", "mars"]
+AS_TEXT = {
+    **several("numbers as text", held_as, [*NUMBER_TERMS, "mars"], "cyl", "TEXT", NUMBERS_AS_TEXT),
+    **several("levels as text", held_as, LEVEL_TERMS, "cyl", "TEXT", NUMBERS_AS_TEXT, categorical=True),
+}
+# MySQL casts an ENUM to the position of its value, and a BIT to a control character.
+ENUM = ("ENUM('8', '6', '4', '4-6')", {"8": 8.0, "6": 6.0, "4": 4.0, "4-6": "4-6", None: np.nan})
+BIT_FLAGS = ("BIT(1)", {1: True, 0: False, None: np.nan})
+IN_MYSQL_TYPES = {
+    **several("numbers as ENUM", held_as, NUMBER_TERMS, "cyl", *ENUM),
+    **several("levels as ENUM", held_as, LEVEL_TERMS, "cyl", *ENUM, categorical=True),
+    **several("numbers as BIT", held_as, NUMBER_TERMS, "cyl", "BIT(8)", {0: 0, 1: 1, 6: 6, 200: 200, None: np.nan}),
+    **several("flags as BIT", held_as, [*FLAG_TERMS, "mars"], "flag", *BIT_FLAGS),
+    **several("logical levels as BIT", held_as, ["flag"], "flag", *BIT_FLAGS, categorical=True),
+    **several("flags as DECIMAL", held_as, FLAG_TERMS, "flag", "DECIMAL(5, 2)", {1: True, 0: False, 0.5: 0.5}),
+}
 NOT_IN_SQL = {
     "dates": dated,
     "special functions": functools.partial(on_new_rows, "y ~ gamma(z) + lgamma(z + 0.5) + pnorm(z) + qnorm(u)"),
 }
-IN_SQL, NAMES = list(BUILDERS), [*BUILDERS, *NOT_IN_SQL]
+IN_SQL, NAMES = [*BUILDERS, *ONLY_IN_SQL], [*BUILDERS, *NOT_IN_SQL]
 
 
 @functools.cache
 def case_named(name):
-    return (BUILDERS | BY_TYPE | NOT_IN_SQL)[name]()
+    return (BUILDERS | ONLY_IN_SQL | BY_TYPE | AS_TEXT | IN_MYSQL_TYPES | NOT_IN_SQL)[name]()

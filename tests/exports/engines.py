@@ -48,16 +48,23 @@ def kind_of(column):
 def cells(case, nan=math.nan):
     """Return the rows as lists. A missing number is None, or ``nan`` if the case asks for that."""
     gaps = [nan if case.stores_nan and kind_of(column) == "double" else None for _, column in case.rows.items()]
+    rows = case.rows.assign(**{name: pd.Series(held, dtype=object) for name, (_, held) in case.stored.items()})
     return [
         [gap if value is None else value for value, gap in zip(row.values(), gaps, strict=True)]
-        for row in records(case.rows)
+        for row in records(rows)
     ]
 
 
 def columns_of(case, types, quote):
-    names = (quote + name.replace(quote, quote * 2) + quote for name in case.rows)
-    declared = (f"{name} {types[kind_of(column)]}" for name, (_, column) in zip(names, case.rows.items(), strict=True))
-    return ", ".join([f"{ORDER} INTEGER", *declared])
+    declared = [f"{ORDER} INTEGER"]
+    for name, column in case.rows.items():
+        sql_type = types[kind_of(column)]
+        if name in case.stored:
+            sql_type, _ = case.stored[name]
+        if sql_type == "TEXT":
+            sql_type = types["text"]
+        declared.append(f"{quote}{name.replace(quote, quote * 2)}{quote} {sql_type}")
+    return ", ".join(declared)
 
 
 def query(case, dialect):

@@ -66,9 +66,12 @@ def _tsql_float(number: float) -> str:
 _HYPERBOLIC = ("sinh", "cosh", "tanh")
 _NAMED = {name: name.upper() for name in (*printer.SHARED_FUNCTIONS, "floor", "power")}
 _NAMED |= {"log": "LN", "max": "GREATEST", "min": "LEAST"}
-_WRITTEN = "LOWER(TRIM(CAST({0} AS TEXT_TYPE)))"
-_NUMBER, _THROUGH_TEXT = "CAST({0} AS DOUBLE_TYPE)", "CAST(CAST({0} AS TEXT_TYPE) AS DOUBLE_TYPE)"
-# DOUBLE_TYPE and TEXT_TYPE stand for the dialect's types. The second argument of "no number" is the largest input.
+# These stand for the dialect's readings of a cell, as DOUBLE_TYPE and TEXT_TYPE stand for its types.
+_NUMBER, _WRITTEN = "AS_NUMBER", "AS_WORD"
+_THROUGH_TEXT = "CAST(CAST({0} AS TEXT_TYPE) AS DOUBLE_TYPE)"
+_TRUTH_WORDS = "'true', '1', '1.0', 'false', '0', '0.0'"
+_GAP_WORDS = "'', 'na', 'nan', '-nan'"
+# The second argument of "no number" is the largest input.
 _SPELLINGS = {
     **{op: spelling for op, spelling in printer.COMMON.items() if op != "date"},
     **printer.calls(_NAMED),
@@ -88,7 +91,8 @@ _SPELLINGS = {
     "no text": Spelling("{0} IS NULL", COMPARISON),
     # A logical column may be boolean, a number or text.
     "flag": Spelling(f"{_WRITTEN} IN ('true', '1', '1.0')", COMPARISON),
-    "no flag": Spelling(f"{{0}} IS NULL OR {_WRITTEN} NOT IN ('true', '1', '1.0', 'false', '0', '0.0')", OR),
+    "no flag": Spelling(f"{{0}} IS NULL OR {_WRITTEN} NOT IN ({_TRUTH_WORDS})", OR),
+    "bad flag": Spelling(f"{_WRITTEN} NOT IN ({_TRUTH_WORDS}, {_GAP_WORDS})", COMPARISON),
 }
 
 # Single precision prints as its shortest decimal.
@@ -101,10 +105,21 @@ _PRINTS_ROUNDED = {
     )
 }
 _LOG2 = printer.calls({"log2": "LOG2"})
-_BLANK_IS_MISSING = {"missing number": Spelling(f"{{0}} IS NULL OR {_WRITTEN} IN ('', 'na', 'nan', '-nan')", OR)}
+_BLANK_IS_MISSING = {"missing number": Spelling(f"{{0}} IS NULL OR {_WRITTEN} IN ({_GAP_WORDS})", OR)}
 # Beside a CAST, SQLite compares text that spells a number as that number, and ranks any other text above it.
 _IN_RANGE = {
     "no number": Spelling("{0} IS NULL OR {0} NOT BETWEEN CAST(-{1} AS DOUBLE_TYPE) AND CAST({1} AS DOUBLE_TYPE)", OR)
+}
+# MySQL casts text to the number that it begins with, and its collations take 'trúe' for 'true'. Patterns are exact.
+_NUMERAL = "[-+]?([0-9]+([.][0-9]*)?|[.][0-9]+)(e[-+]?[0-9]+)?"
+_TRUTH = "true|false|[01]([.]0+)?"
+_GAP = "(na|-?nan)?"
+_BY_PATTERN = {
+    "no number": Spelling(f"{{0}} IS NULL OR {_WRITTEN} NOT REGEXP '^{_NUMERAL}$' OR ABS({_NUMBER}) > {{1}}", OR),
+    "missing number": Spelling(f"{{0}} IS NULL OR {_WRITTEN} REGEXP '^{_GAP}$'", OR),
+    "flag": Spelling(f"{_WRITTEN} REGEXP '^(true|1([.]0+)?)$'", COMPARISON),
+    "no flag": Spelling(f"{{0}} IS NULL OR {_WRITTEN} NOT REGEXP '^({_TRUTH})$'", OR),
+    "bad flag": Spelling(f"{_WRITTEN} NOT REGEXP '^({_TRUTH}|{_GAP})$'", COMPARISON),
 }
 _SUBQUERY = "(SELECT {response}\nFROM (SELECT {linear} AS {eta}) AS {table})"
 
@@ -117,6 +132,8 @@ class Dialect:
     name_rule: names.NameRule = names.IGNORES_CASE
     string: Callable[[str], str] = _standard_string
     number: Callable[[float], str] = _float
+    as_number: str = "CAST({0} AS DOUBLE_TYPE)"
+    as_word: str = "LOWER(TRIM(CAST({0} AS TEXT_TYPE)))"
     own: Mapping[str, Spelling] = field(default_factory=dict)
     lacks: tuple[str, ...] = ()
     binding: str | None = _SUBQUERY  # how an expression gives a value a name
@@ -127,7 +144,8 @@ class Dialect:
     @property
     def spellings(self) -> dict[str, Spelling]:
         def typed(spelling: Spelling) -> Spelling:
-            template = spelling.template.replace("DOUBLE_TYPE", self.double_type).replace("TEXT_TYPE", self.text_type)
+            template = spelling.template.replace(_NUMBER, self.as_number).replace(_WRITTEN, self.as_word)
+            template = template.replace("DOUBLE_TYPE", self.double_type).replace("TEXT_TYPE", self.text_type)
             return spelling._replace(template=template)
 
         return {op: typed(spelling) for op, spelling in {**_SPELLINGS, **self.own}.items() if op not in self.lacks}
@@ -182,14 +200,14 @@ DIALECTS = {
         "CHAR",
         name=_backticks,
         string=_mysql_string,
+        # COALESCE gives the plain value. Without it, an ENUM is cast to its position, and a BIT to a control character.
+        as_number="CAST(COALESCE({0}) AS DOUBLE)",
+        as_word="LOWER(TRIM(CAST(COALESCE({0}) AS CHAR)))",
         own={
             **_PRINTS_ROUNDED,
-            **_BLANK_IS_MISSING,
+            **_BY_PATTERN,
             **_LOG2,
-            # Text that is no number would be cast to zero, and the usual collations ignore case and accents.
-            "no number": Spelling(
-                f"{{0}} IS NULL OR NOT ({_WRITTEN} REGEXP '^[-+]?[.]?[0-9][-+.e0-9]*$') OR ABS({_NUMBER}) > {{1}}", OR
-            ),
+            # The usual collations ignore case and accents.
             "text": Spelling("CAST(CONVERT({0} USING utf8mb4) AS BINARY)"),
             "lower case": Spelling("CAST(LOWER(TRIM(CONVERT({0} USING utf8mb4))) AS BINARY)"),
         },

@@ -12,7 +12,6 @@ from regformula.formula.symbolic import categorical
 from regformula.formula.symbolic.primitives import (
     ABSENCES,
     FALSE,
-    TRUE,
     Expr,
     Inexpressible,
     any_of,
@@ -91,17 +90,41 @@ def _by_value(program: Program, design: Design) -> Program:
             sample = Value(np.empty(0), kind)
             stored[name] = replace(column(name, sample), sample=sample)
 
+    # Some databases cast the text '2-3' to 2. Where only known levels are scored, one test of the cell serves them all.
+    tested_once = {name for name in stored if _needs_known_level(program, name)}
+
     def read(expr: Expr) -> Expr:
-        if expr.op == "no text" and expr.args[0].value in stored:
-            return stored[expr.args[0].value].missing
-        if expr.op == "same" and expr.args[1].op == "string" and expr.args[0].args[0].value in stored:
-            level, x = expr.args[1].value, stored[expr.args[0].args[0].value]
-            too_long = level.lstrip("-").isdigit() and abs(int(level)) >= 2**53
-            readable = ~x.unusable if level == "0" else TRUE  # some databases cast any text to zero
-            return expr if too_long else readable & categorical.is_level(x, level)
+        if expr.op == "no text" and (name := expr.args[0].value) in stored:
+            return stored[name].unusable if name in tested_once else stored[name].missing
+        if (name := _compared_column(expr)) in stored:
+            level, x = expr.args[1].value, stored[name]
+            if level.lstrip("-").isdigit() and abs(int(level)) >= 2**53:
+                return expr
+            if name in tested_once or x.value.op == "flag":
+                return categorical.is_level(x, level)
+            return ~x.unusable & categorical.is_level(x, level)
         return expr
 
     return program.rewritten(rewriter(read))
+
+
+def _compared_column(expr: Expr) -> str | None:
+    """Return the name of the column that a condition compares with a level, if it is such a condition."""
+    if expr.op == "same" and expr.args[1].op == "string":
+        return expr.args[0].args[0].value
+    return None
+
+
+def _needs_known_level(program: Program, name: str) -> bool:
+    """Tell whether a row has no prediction if a column is missing, nor if it is outside a list of levels."""
+    guards = program.linear.guards
+    if Expr("no text", (Expr("column", value=name),)) not in guards:
+        return False
+    for required in (guard.args[0] for guard in guards if guard.op == "not"):
+        choices = required.args if required.op == "any" else (required,)
+        if all(_compared_column(choice) == name for choice in choices):
+            return True
+    return False
 
 
 def _refused(source: Variable, walk: Walk) -> Expr:

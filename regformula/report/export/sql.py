@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
@@ -57,10 +58,21 @@ def _safe(program: Program, dialect: Dialect) -> Program:
             return expr if blank in parts else expr | blank  # unless it is one of the model's levels
         return expr
 
+    linear = Step.of([*_bad_flags(program), *program.linear.guards], program.linear.terms)
+    program = replace(program, linear=linear)
     program = program.changed(ranges.guarding_overflow)
     if dialect.fails_on_underflow:
         program = program.rewritten(ranges.underflow_flusher())
     return program.rewritten(rewriter(cell_test))
+
+
+def _bad_flags(program: Program) -> Iterator[Expr]:
+    """Yield a guard for each logical column whose gaps are filled, so that 'yes' or 2 is not taken for one."""
+    parts = program.parts()
+    for name in program.columns:
+        absent = Expr("no flag", (Expr("column", value=name),))
+        if absent in parts and absent not in program.linear.guards:
+            yield Expr("bad flag", absent.args)
 
 
 def _misreadings(program: Program, self_named: list[str], spell: Printer) -> Iterator[str]:
