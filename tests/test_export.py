@@ -3,6 +3,7 @@
 import datetime
 import math
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -128,6 +129,24 @@ def test_many_levels_pass_the_parsers_limits_but_not_a_cell_s():
     assert_exports(fit, data.iloc[::100])
     with pytest.raises(rf.FormulaError, match="a cell takes 8,192"):
         fit.export("excel")
+
+
+def test_excel_s_limit_on_length_holds_in_the_last_row():
+    def exported(padding):
+        """A name is written once, so it sets the length to the character. It looks like references, but cannot grow."""
+        name = "$A2 " + "n" * padding
+        data = pd.DataFrame({"y": DATA.y, name: DATA.x})
+        hinges = " + ".join(f"offset(h(`{name}` - {knot}))" for knot in range(1000, 1366))
+        return rf.ols(f"y ~ 0 + {hinges}", data).export("excel")
+
+    def in_last_row(formula):
+        return re.sub(r'(?<!")\$A2', "$A1048576", formula)
+
+    room = 8192 - len(in_last_row(exported(0)))
+    assert len(exported(room)) < 7000
+    assert len(in_last_row(exported(room))) == 8192
+    with pytest.raises(rf.FormulaError, match="row 1,048,576, its formula has 8,193 characters"):
+        exported(room + 1)
 
 
 def test_excel_s_limit_on_nesting():

@@ -7,9 +7,10 @@ from regformula.formula.symbolic.primitives import COLUMN_KINDS, FALSE, Expr, In
 from regformula.report.export import printer
 from regformula.report.export.lowering import lower
 from regformula.report.export.printer import ATOM, COMPARISON, PRODUCT, SUM, Printer, Spelling, infix
-from regformula.report.export.program import refusing
+from regformula.report.export.program import Program, refusing
 
 MAX_LENGTH, MAX_NESTING = 8192, 64
+FIRST_ROW, LAST_ROW = 2, 1_048_576
 _TEXT_RUN = 127  # a literal holds 255 characters, and an emoji counts as two
 _LONG_LIST = 6  # levels, from which an array constant saves much of a cell's room
 
@@ -78,23 +79,27 @@ def _is_one_literal(text: str) -> bool:
 def write(fit: Fit) -> str:
     program = lower(fit, "Excel", {*_SPELLINGS, *printer.STRUCTURE}, by_value=True)
     program = program.rewritten(rewriter(_for_cells))
-    letters = {name: _letters(position) for position, name in enumerate(program.columns)}
-    cells = {name: f"${letter}2" for name, letter in letters.items()}
-    spell = Printer(_SPELLINGS, cells.__getitem__, _string, _number, risk=_risk, space="")
     with refusing("the model", "Excel"):
         _check_zones(program.zones)
-        guards: list[str] = []
-        formula = ""
-        for step in program.steps:
-            spell = spell.naming_eta(f"({formula})")  # LET would name it, but is too new for many spreadsheets
-            guards += map(spell.text, spell.stages("any", step.guards))
-            formula = "".join(spell.terms(step.terms))
-        for guard in reversed(guards):
-            formula = f"IF({guard},NA(),{formula})"
-        if letters:  # tells the reader what goes where, and keeps another layout from giving a wrong number
-            headers = [f"EXACT(${letter}$1,{_string(name)})" for name, letter in letters.items()]
-            formula = f"IF(AND({','.join(headers)}),{formula},#REF!)"
-        _check_limits("=" + formula)
+        _check_limits(_formula(program, LAST_ROW))  # each reference grows as the formula is filled down
+        return _formula(program, FIRST_ROW)
+
+
+def _formula(program: Program, row: int) -> str:
+    letters = {name: _letters(position) for position, name in enumerate(program.columns)}
+    cells = {name: f"${letter}{row}" for name, letter in letters.items()}
+    spell = Printer(_SPELLINGS, cells.__getitem__, _string, _number, risk=_risk, space="")
+    guards: list[str] = []
+    formula = ""
+    for step in program.steps:
+        spell = spell.naming_eta(f"({formula})")  # LET would name it, but is too new for many spreadsheets
+        guards += map(spell.text, spell.stages("any", step.guards))
+        formula = "".join(spell.terms(step.terms))
+    for guard in reversed(guards):
+        formula = f"IF({guard},NA(),{formula})"
+    if letters:  # tells the reader what goes where, and keeps another layout from giving a wrong number
+        headers = [f"EXACT(${letter}$1,{_string(name)})" for name, letter in letters.items()]
+        formula = f"IF(AND({','.join(headers)}),{formula},#REF!)"
     return "=" + formula
 
 
@@ -108,7 +113,10 @@ def _check_zones(zones: dict[str, str]) -> None:
 def _check_limits(formula: str) -> None:
     advice = "Fit fewer terms or levels, or export to another language"
     if (length := len(formula.encode("utf-16-le", "surrogatepass")) // 2) > MAX_LENGTH:
-        raise Inexpressible(f"its formula has {length:,} characters, and a cell takes {MAX_LENGTH:,}. {advice}")
+        raise Inexpressible(
+            f"filled down to row {LAST_ROW:,}, its formula has {length:,} characters, and a cell takes "
+            f"{MAX_LENGTH:,}. {advice}"
+        )
     calls: list[bool] = []  # for each open parenthesis, whether it is a function's
     for bracket in re.findall(r"\w?\(|\)", re.sub(r'"[^"]*"', "", formula)):
         calls = calls[:-1] if bracket == ")" else [*calls, bracket != "("]
