@@ -78,6 +78,7 @@ def check(program, matching):
         if program not in DIALECTS:
             return report(program, names, answers(cases), agrees)
         passed = report(program, names, answers(cases, DIALECTS[program]), agrees)
+        passed &= report(f"{program} inside SUM", names, answers(cases, DIALECTS[program], summed=True), agrees)
         judge = gives_no_wrong_number if program in READ_NAMES_AS_TEXT else agrees
         return report(f"{program} without a dialect", names, answers(cases, None), judge) and passed
 

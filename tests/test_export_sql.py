@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import sqlglot
 from exports import engines
-from exports.cases import ALIASES, AS_TEXT, BY_TYPE, DATA, FORMULAS, IN_SQL, ONLY_IN_SQL, Case, case_named, fitted
+from exports.cases import ALIASES, AS_TEXT, BY_TYPE, DATA, FORMULAS, IN_SQL, NEW, ONLY_IN_SQL, Case, case_named, fitted
 from scipy import special
 
 import regformula as rf
@@ -84,7 +84,7 @@ def test_duckdb_keeps_the_order_of_the_rows(dialect):
     Case(fit, rows).check(found.to_numpy().ravel())
 
 
-@pytest.mark.parametrize("dialect", [dialect for dialect in DIALECTS if dialect != "snowflake"])
+@pytest.mark.parametrize("dialect", [dialect for dialect in DIALECTS if dialect not in ("snowflake", "tsql")])
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "log"])
 def test_the_linear_predictor_is_written_once(link, dialect):
     fit = case_named(f"glm: binomial, {link}, new rows").fit
@@ -233,6 +233,37 @@ def test_sql_server_s_limit_on_nesting():
     nested = "".join(f"ifelse(k == {k}, {k * k}, " for k in range(10)) + "0" + ")" * 10
     with pytest.raises(rf.FormulaError, match="10 CASE expressions"):
         fitted(f"y ~ {nested}").export("sql", dialect="tsql")
+
+
+def test_sql_server_s_limit_on_size():
+    """Each pnorm writes its argument some 25 times."""
+    assert "EXP(" in fitted("y ~ pnorm(pnorm(z))").export("sql", dialect="tsql")
+    with pytest.raises(rf.FormulaError, match="names and constants, and this database takes 65,535"):
+        fitted("y ~ pnorm(pnorm(pnorm(x + z + u)))").export("sql", dialect="tsql")
+
+
+# The functions and types that the T-SQL may use.
+IN_SQL_SERVER_2016 = {"CAST", "NVARCHAR", "VARBINARY", "LOWER", "LTRIM", "RTRIM", "ABS", "FLOOR", "SQRT", "POWER"}
+IN_SQL_SERVER_2016 |= {"EXP", "LOG", "LOG10", "SIN", "COS", "TAN", "ASIN", "ACOS", "ATAN"}
+
+
+@pytest.mark.parametrize("name", IN_SQL)
+def test_sql_server_2016_can_sum_the_expression(name):
+    sql = case_named(name).fit.export("sql", dialect="tsql")
+    assert sqlglot.parse_one(sql, "tsql").find(sqlglot.exp.Select) is None
+    newer = set(re.findall(r"(\w+)\(", sql)) - IN_SQL_SERVER_2016
+    if name.startswith("wide"):
+        assert newer in ({"GREATEST"}, {"LEAST"})
+    else:
+        assert not newer
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+def test_sql_server_needs_greatest_from_five_values_on(count):
+    case = Case(fitted(f"y ~ pmax({', '.join(['z', 'u', 'w', 'x / 3', 'k / 3'][:count])})"), NEW)
+    assert ("GREATEST" in case.fit.export("sql", dialect="tsql")) == (count == 5)
+    with engines.duckdb(lambda query: sqlglot.transpile(query, "tsql", "duckdb")[0]) as answers:
+        case.check(*answers([case], "tsql"))
 
 
 def test_sql_server_s_own_spellings():

@@ -67,15 +67,19 @@ def columns_of(case, types, quote):
     return ", ".join(declared)
 
 
-def query(case, dialect):
-    return f"SELECT {case.fit.export('sql', dialect=dialect)} FROM scored ORDER BY {ORDER}"
+def query(case, dialect, summed):
+    """Return the query that scores each row. If ``summed``, it takes the SUM of groups of one row."""
+    sql = case.fit.export("sql", dialect=dialect)
+    if summed:
+        return f"SELECT SUM({sql}) FROM scored GROUP BY {ORDER} ORDER BY {ORDER}"
+    return f"SELECT {sql} FROM scored ORDER BY {ORDER}"
 
 
 def each(answer):
-    def answers(cases, *options):
+    def answers(cases, *options, **keywords):
         for case in cases:
             try:
-                yield np.array(answer(case, *options), float).ravel()
+                yield np.array(answer(case, *options, **keywords), float).ravel()
             except Exception as error:
                 yield error
 
@@ -86,7 +90,7 @@ def database(cursor, types, quote='"', mark="%s", stored=cells, translate=str):
     """Return the scoring function of any DB-API cursor."""
     loaded = None
 
-    def answer(case, dialect):
+    def answer(case, dialect, summed=False):
         nonlocal loaded
         if case.rows is not loaded:
             cursor.execute("DROP TABLE IF EXISTS scored")
@@ -95,7 +99,7 @@ def database(cursor, types, quote='"', mark="%s", stored=cells, translate=str):
             numbered = [[number, *row] for number, row in enumerate(stored(case))]
             cursor.executemany(f"INSERT INTO scored VALUES ({marks})", numbered)
             loaded = case.rows
-        cursor.execute(translate(query(case, dialect)))
+        cursor.execute(translate(query(case, dialect, summed)))
         found = cursor.fetchall()
         assert all(value is None or math.isfinite(value) for (value,) in found), "no prediction must be NULL"
         return found
@@ -222,8 +226,8 @@ def spark():
     types = TYPES | {"double": "DOUBLE", "single": "FLOAT", "text": "STRING"}
     local = ("--master", "local[1]", "--conf", "spark.ui.enabled=false", "--conf", "spark.driver.host=127.0.0.1")
 
-    def answers(cases, dialect):
-        jobs = [(columns_of(case, types, "`"), cells(case), query(case, dialect)) for case in cases]
+    def answers(cases, dialect, summed=False):
+        jobs = [(columns_of(case, types, "`"), cells(case), query(case, dialect, summed)) for case in cases]
         Path(folder, "jobs.json").write_text(json.dumps(jobs))
         script, environment = Path(__file__).with_name("on_spark.py"), os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"}
         run("spark-submit", *local, script, cwd=folder, env=environment)

@@ -139,7 +139,9 @@ class Dialect:
     binding: str | None = _SUBQUERY  # how an expression gives a value a name
     fails_on_underflow: bool = False
     blank_is_missing: bool = False  # of text
+    extrema_up_to: int = 0  # a max or min of at most this many operands is written with CASE
     nested_cases: float = float("inf")
+    names_and_constants: float = float("inf")  # in one expression
 
     @property
     def spellings(self) -> dict[str, Spelling]:
@@ -252,6 +254,7 @@ DIALECTS = {
         name_rule=names.IGNORES_CASE_AND_PADDING,
         string=_tsql_string,
         number=_tsql_float,
+        as_word="LOWER(LTRIM(RTRIM(CAST({0} AS TEXT_TYPE))))",  # TRIM needs SQL Server 2017
         own={
             **_BLANK_IS_MISSING,
             **printer.calls({"log": "LOG"}),
@@ -262,6 +265,9 @@ DIALECTS = {
             "lower case": Spelling(f"CAST({_WRITTEN} AS VARBINARY(MAX))"),
         },
         lacks=_HYPERBOLIC,
+        binding=None,  # SUM and the other aggregates take no subquery
+        extrema_up_to=4,  # GREATEST needs SQL Server 2022, but CASE grows as the square of the operands
         nested_cases=10,
+        names_and_constants=65_535,
     ),
 }

@@ -13,11 +13,15 @@ _TAIL_END = 37  # pnorm(-37) is 6e-300
 _TAIL_SCALE, _TAIL_DEGREE = 5.0, 20
 
 
-def expander(spelt: Collection[str]) -> Callable[[Expr], Expr]:
-    """Return a function that writes out every operation that is not ``spelt``."""
+def expander(spelt: Collection[str], extrema_up_to: int) -> Callable[[Expr], Expr]:
+    """Return a function that writes out every operation that is not ``spelt``, and any max or min of few operands."""
 
     def expand(expr: Expr) -> Expr:
-        return rewrite(_EXPANSIONS[expr.op](*expr.args)) if expr.op in _EXPANSIONS and expr.op not in spelt else expr
+        lacking = expr.op in _EXPANSIONS and expr.op not in spelt
+        short_extremum = expr.op in ("max", "min") and len(expr.args) <= extrema_up_to
+        if lacking or short_extremum:
+            return rewrite(_EXPANSIONS[expr.op](*expr.args))
+        return expr
 
     rewrite = rewriter(expand)
     return rewrite

@@ -17,6 +17,7 @@ from regformula.report.export.program import ETA, Program, Step, refusing
 
 _CAN_FAIL = printer.PARTIAL | {"exp", "sinh", "cosh"}
 _NEEDS_FINITE = frozenset({"*", "+", "sin", "cos", "tan"})
+_TSQL_QUOTED = r"(?:'[^']*')+|\[(?:[^\]]|\]\])*\]"  # a text or a name
 
 
 def write(fit: Fit, dialect: Dialect, table_columns: Iterable[str]) -> str:
@@ -24,12 +25,13 @@ def write(fit: Fit, dialect: Dialect, table_columns: Iterable[str]) -> str:
     program = lower(fit, "SQL", {*spellings, *EXPANDED, *printer.STRUCTURE}, by_value=True)
     with refusing("the model", "SQL"):
         names.check_distinct(program.columns, [*fit.design.inputs, *table_columns], dialect.name_rule)
-        program = _safe(program, dialect).rewritten(expander(spellings))
+        program = _safe(program, dialect).rewritten(expander(spellings, dialect.extrema_up_to))
         name, string = (partial(_quoted, quote) for quote in (dialect.name, dialect.string))
         spell = Printer(spellings, name, string, dialect.number, ("(1 = 0)", "(1 = 1)"), _risk)
         misread = list(_misreadings(program, fit.design.learnt.self_named, spell)) if dialect is STANDARD else []
         text = _assembled(program, dialect, spell, misread)
         _check_nesting(text, dialect)
+        _check_size(text, dialect)
     return text
 
 
@@ -124,9 +126,20 @@ def _case(guards: list[str], value: str) -> str:
 def _check_nesting(text: str, dialect: Dialect) -> None:
     if dialect.nested_cases == float("inf"):
         return
-    words = re.findall(r"'[^']*'|\[(?:[^\]]|\]\])*\]|\b(CASE|END)\b", text)
+    words = re.findall(rf"{_TSQL_QUOTED}|\b(CASE|END)\b", text)
     if max(accumulate({"CASE": 1, "END": -1}.get(word, 0) for word in words), default=0) > dialect.nested_cases:
         raise Inexpressible(
             f"it nests more than the {dialect.nested_cases} CASE expressions that this database takes. Compute a part "
             "of the formula as a column, and fit on that"
+        )
+
+
+def _check_size(text: str, dialect: Dialect) -> None:
+    if dialect.names_and_constants == float("inf"):
+        return
+    count = len(re.findall(rf"{_TSQL_QUOTED}|\b\d[\d.]*(?:E[-+]?\d+)?", text))
+    if count > dialect.names_and_constants:
+        raise Inexpressible(
+            f"it has {count:,} names and constants, and this database takes {dialect.names_and_constants:,} in one "
+            "expression. Fit fewer terms or levels"
         )
