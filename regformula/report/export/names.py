@@ -4,6 +4,7 @@ DuckDB loads columns ``t`` and ``T`` as ``t`` and ``T_1``, and then reads "T" as
 the name reaches the second column, so such a model is refused.
 """
 
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from regformula.errors import listing
 from regformula.formula.symbolic.primitives import Inexpressible
 
 _POSTGRES_BYTES = 63
+_DOTTED_I = unicodedata.lookup("LATIN CAPITAL LETTER I WITH DOT ABOVE")
 
 
 class NameRule(NamedTuple):
@@ -26,7 +28,7 @@ def _without_ascii_case(name: str) -> str:
 
 def _without_case(name: str) -> str:
     """Databases take the Turkish İ and ı for an i, which casefold alone does not."""
-    return name.replace("İ", "i").upper().casefold()
+    return name.replace(_DOTTED_I, "i").upper().casefold()
 
 
 def _truncated(name: str) -> str:
