@@ -3,7 +3,7 @@
     python tests/run_exports.py                    # every program that is installed
     python tests/run_exports.py postgres spark     # these, which must be installed
 
-It needs the "engines" extra. Spark is found by ``spark-submit`` on the PATH.
+It needs the "engines" extra. Spark is found by ``spark-submit`` on the PATH, and MySQL by ``mysqld``.
 """
 
 import argparse
@@ -12,7 +12,7 @@ import sys
 
 import numpy as np
 from exports import engines
-from exports.cases import BY_TYPE, IN_SQL, NAMES, case_named
+from exports.cases import AS_TEXT, BY_TYPE, IN_MYSQL_TYPES, IN_SQL, NAMES, case_named
 
 import regformula as rf
 
@@ -22,14 +22,20 @@ PROGRAMS = {
     "sqlite": (sys.executable, None),
     "duckdb": (sys.executable, None),
     "postgres": ("pg_ctl", engines.POSTGRES_PATH),
+    "mysql": ("mysqld", None),
     "mariadb": ("mariadbd", engines.MARIADB_PATH),
     "spark": ("spark-submit", None),
     "r": ("Rscript", None),
     "libreoffice": ("soffice", None),
 }
-DIALECTS = {"sqlite": "sqlite", "duckdb": "duckdb", "postgres": "postgres", "mariadb": "mysql", "spark": "spark"}
-HAVE_SINGLE_PRECISION = ("duckdb", "postgres", "mariadb", "spark")
-READ_NAMES_AS_TEXT = ("mariadb", "spark")
+DIALECTS = {name: name for name in ("sqlite", "duckdb", "postgres", "mysql", "spark")} | {"mariadb": "mysql"}
+# The models that need types or conversions that only some programs have.
+MORE_MODELS = {
+    "sqlite": [*AS_TEXT],
+    **{program: [*BY_TYPE] for program in ("duckdb", "postgres", "spark")},
+    **{program: [*BY_TYPE, *AS_TEXT, *IN_MYSQL_TYPES] for program in ("mysql", "mariadb")},
+}
+READ_NAMES_AS_TEXT = ("mysql", "mariadb", "spark")
 
 
 def agrees(case, answer):
@@ -63,7 +69,7 @@ def report(title, names, answers, judge):
 
 
 def check(program, matching):
-    names = [*(IN_SQL if program in DIALECTS else NAMES), *(BY_TYPE if program in HAVE_SINGLE_PRECISION else ())]
+    names = [*(IN_SQL if program in DIALECTS else NAMES), *MORE_MODELS.get(program, ())]
     names = [name for name in names if matching in name]
     if program == "libreoffice":
         names = list(filter(fits_in_a_cell, names))
@@ -72,8 +78,18 @@ def check(program, matching):
         if program not in DIALECTS:
             return report(program, names, answers(cases), agrees)
         passed = report(program, names, answers(cases, DIALECTS[program]), agrees)
+        passed &= report(f"{program} inside SUM", names, answers(cases, DIALECTS[program], summed=True), agrees)
         judge = gives_no_wrong_number if program in READ_NAMES_AS_TEXT else agrees
         return report(f"{program} without a dialect", names, answers(cases, None), judge) and passed
+
+
+def is_installed(program):
+    command, path = PROGRAMS[program]
+    if not shutil.which(command, path=path):
+        return False
+    if program == "mysql":  # MariaDB also installs a mysqld
+        return "MariaDB" not in engines.run(command, "--version")
+    return True
 
 
 def main():
@@ -81,7 +97,7 @@ def main():
     parser.add_argument("programs", nargs="*", help=f"any of {', '.join(PROGRAMS)}")
     parser.add_argument("-k", default="", metavar="TEXT", help="only the models whose names hold this")
     options = parser.parse_args()
-    installed = [program for program, (command, path) in PROGRAMS.items() if shutil.which(command, path=path)]
+    installed = list(filter(is_installed, PROGRAMS))
     if absent := [program for program in options.programs or PROGRAMS if program not in installed]:
         print(f"not installed: {', '.join(absent)}")
         if options.programs:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import sqlite3
 
 import numpy as np
@@ -9,10 +10,11 @@ import pandas as pd
 import pytest
 import sqlglot
 from exports import engines
-from exports.cases import BY_TYPE, DATA, FORMULAS, IN_SQL, Case, case_named, fitted
+from exports.cases import ALIASES, AS_TEXT, BY_TYPE, DATA, FORMULAS, IN_SQL, NEW, ONLY_IN_SQL, Case, case_named, fitted
 from scipy import special
 
 import regformula as rf
+from regformula.report import export
 
 DIALECTS = ["postgres", "duckdb", "sqlite", "mysql", "spark", "bigquery", "snowflake", "tsql"]
 
@@ -29,7 +31,7 @@ def duckdb():
         yield answers
 
 
-@pytest.mark.parametrize("name", IN_SQL)
+@pytest.mark.parametrize("name", [*IN_SQL, *AS_TEXT])
 def test_sqlite_gives_the_predictions(name, sqlite):
     case = case_named(name)
     for dialect in ("sqlite", None):
@@ -54,6 +56,23 @@ def test_dialects_that_are_only_written_mean_the_same_to_sqlglot(dialect):
             case.check(answer)
 
 
+@pytest.mark.parametrize("name", [*AS_TEXT, *ONLY_IN_SQL])
+def test_mysql_s_patterns_accept_only_whole_values(name):
+    """SQLite also casts text to the number that it begins with. run_exports.py runs these on MySQL itself."""
+    case = case_named(name)
+    with engines.sqlite_connection() as connection:
+        connection.create_function("regexp", 2, engines.strict(lambda pattern, text: bool(re.search(pattern, text))))
+        connection.create_function("coalesce", 1, lambda value: value)
+        connection.create_function("greatest", -1, engines.strict(max))
+        connection.create_function("least", -1, engines.strict(min))
+        answers = engines.database(connection.cursor(), engines.TYPES, mark="?")
+        case.check(*answers([case], "mysql"))
+
+
+def test_a_factor_of_numbers_tests_its_cell_once():
+    assert case_named("levels as text: cyl").fit.export("sql", dialect="mysql").count("REGEXP") == 1
+
+
 @pytest.mark.parametrize("dialect", ["duckdb", None])
 def test_duckdb_keeps_the_order_of_the_rows(dialect):
     import duckdb
@@ -65,7 +84,7 @@ def test_duckdb_keeps_the_order_of_the_rows(dialect):
     Case(fit, rows).check(found.to_numpy().ravel())
 
 
-@pytest.mark.parametrize("dialect", [dialect for dialect in DIALECTS if dialect != "snowflake"])
+@pytest.mark.parametrize("dialect", [dialect for dialect in DIALECTS if dialect not in ("snowflake", "tsql")])
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "log"])
 def test_the_linear_predictor_is_written_once(link, dialect):
     fit = case_named(f"glm: binomial, {link}, new rows").fit
@@ -127,6 +146,67 @@ def test_names_and_levels_stay_text(dialect):
     assert {column.name for column in parsed.find_all(sqlglot.exp.Column)} == set(case.rows) - {"y"}
 
 
+def on_two_columns(first, second):
+    data = pd.DataFrame({"y": DATA.y, first: DATA.x, second: DATA.z})
+    return Case(rf.ols(f"y ~ `{first}` + `{second}`", data), data)
+
+
+IGNORING_ALL_CASE = {"mysql", "spark", "bigquery", "tsql"}
+
+
+@pytest.mark.parametrize("dialect", [*DIALECTS, None])
+@pytest.mark.parametrize(
+    ("first", "second", "confused"),
+    [
+        ("t", "T", {*IGNORING_ALL_CASE, "duckdb", "sqlite", None}),
+        ("δ", "Δ", IGNORING_ALL_CASE),
+        ("il", "İl", IGNORING_ALL_CASE),
+        ("t", "t ", {"tsql"}),
+        ("é" * 31 + "_a", "é" * 31 + "_b", {"postgres", None}),
+        ("é" * 31 + "a", "é" * 31 + "b", set()),
+    ],
+)
+def test_columns_that_a_database_takes_for_one_are_refused(first, second, confused, dialect):
+    fit = on_two_columns(first, second).fit
+    if dialect in confused:
+        with pytest.raises(rf.FormulaError, match=f"columns '{first}' and '{second}', because .* Rename one"):
+            fit.export("sql", dialect=dialect)
+    else:
+        parsed = sqlglot.parse_one(fit.export("sql", dialect=dialect), dialect)
+        assert {column.name for column in parsed.find_all(sqlglot.exp.Column)} == {first, second}
+
+
+def test_duckdb_and_sqlite_know_the_case_of_other_alphabets(duckdb, sqlite):
+    case = on_two_columns("δ", "Δ")
+    case.check(*duckdb([case], "duckdb"))
+    case.check(*sqlite([case], "sqlite"))
+
+
+@pytest.mark.parametrize(("formula", "options"), [("y ~ Y", {}), ("y ~ W", {"weights": "w"})])
+def test_a_column_that_would_be_read_as_the_response_or_the_weights_is_refused(formula, options):
+    fit = rf.ols(formula, DATA.assign(Y=DATA.x, W=DATA.z), **options)
+    with pytest.raises(rf.FormulaError, match=r"columns ('y' and 'Y'|'w' and 'W')"):
+        fit.export("sql", dialect="duckdb")
+
+
+def test_a_column_that_would_be_read_as_an_unused_one_is_refused():
+    fit = fitted("y ~ x")
+    with pytest.raises(rf.FormulaError, match="columns 'x' and 'X'"):
+        export.source(fit._fit, "sql", "duckdb", table_columns=["X", "x", "y"])
+    assert export.source(fit._fit, "sql", "duckdb", ["x", "y", "Y"]) == fit.export("sql", dialect="duckdb")
+
+
+@pytest.mark.parametrize("name", ALIASES)
+def test_no_alias_hides_a_column_from_bigquery(name):
+    """There, the name of a table also wins over that of a column."""
+    sql = case_named(f"an alias in the model: {name}").fit.export("sql", dialect="bigquery")
+    parsed = sqlglot.parse_one(sql, "bigquery")
+    aliases = {part.alias.lower() for part in parsed.walk() if part.alias}
+    assert len(aliases) == 2
+    assert name.lower() not in aliases
+    assert f"`{name}`" in sql.partition("FROM")[0]
+
+
 @pytest.mark.parametrize("dialect", [*DIALECTS, None])
 @pytest.mark.parametrize("terms", ["pmax({})", "pmin({}, na.rm = TRUE)"])
 def test_many_arguments_stay_short(terms, dialect):
@@ -153,6 +233,37 @@ def test_sql_server_s_limit_on_nesting():
     nested = "".join(f"ifelse(k == {k}, {k * k}, " for k in range(10)) + "0" + ")" * 10
     with pytest.raises(rf.FormulaError, match="10 CASE expressions"):
         fitted(f"y ~ {nested}").export("sql", dialect="tsql")
+
+
+def test_sql_server_s_limit_on_size():
+    """Each pnorm writes its argument some 25 times."""
+    assert "EXP(" in fitted("y ~ pnorm(pnorm(z))").export("sql", dialect="tsql")
+    with pytest.raises(rf.FormulaError, match="names and constants, and this database takes 65,535"):
+        fitted("y ~ pnorm(pnorm(pnorm(x + z + u)))").export("sql", dialect="tsql")
+
+
+# The functions and types that the T-SQL may use.
+IN_SQL_SERVER_2016 = {"CAST", "NVARCHAR", "VARBINARY", "LOWER", "LTRIM", "RTRIM", "ABS", "FLOOR", "SQRT", "POWER"}
+IN_SQL_SERVER_2016 |= {"EXP", "LOG", "LOG10", "SIN", "COS", "TAN", "ASIN", "ACOS", "ATAN"}
+
+
+@pytest.mark.parametrize("name", IN_SQL)
+def test_sql_server_2016_can_sum_the_expression(name):
+    sql = case_named(name).fit.export("sql", dialect="tsql")
+    assert sqlglot.parse_one(sql, "tsql").find(sqlglot.exp.Select) is None
+    newer = set(re.findall(r"(\w+)\(", sql)) - IN_SQL_SERVER_2016
+    if name.startswith("wide"):
+        assert newer in ({"GREATEST"}, {"LEAST"})
+    else:
+        assert not newer
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+def test_sql_server_needs_greatest_from_five_values_on(count):
+    case = Case(fitted(f"y ~ pmax({', '.join(['z', 'u', 'w', 'x / 3', 'k / 3'][:count])})"), NEW)
+    assert ("GREATEST" in case.fit.export("sql", dialect="tsql")) == (count == 5)
+    with engines.duckdb(lambda query: sqlglot.transpile(query, "tsql", "duckdb")[0]) as answers:
+        case.check(*answers([case], "tsql"))
 
 
 def test_sql_server_s_own_spellings():

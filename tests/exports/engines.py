@@ -48,27 +48,38 @@ def kind_of(column):
 def cells(case, nan=math.nan):
     """Return the rows as lists. A missing number is None, or ``nan`` if the case asks for that."""
     gaps = [nan if case.stores_nan and kind_of(column) == "double" else None for _, column in case.rows.items()]
+    rows = case.rows.assign(**{name: pd.Series(held, dtype=object) for name, (_, held) in case.stored.items()})
     return [
         [gap if value is None else value for value, gap in zip(row.values(), gaps, strict=True)]
-        for row in records(case.rows)
+        for row in records(rows)
     ]
 
 
 def columns_of(case, types, quote):
-    names = (quote + name.replace(quote, quote * 2) + quote for name in case.rows)
-    declared = (f"{name} {types[kind_of(column)]}" for name, (_, column) in zip(names, case.rows.items(), strict=True))
-    return ", ".join([f"{ORDER} INTEGER", *declared])
+    declared = [f"{ORDER} INTEGER"]
+    for name, column in case.rows.items():
+        sql_type = types[kind_of(column)]
+        if name in case.stored:
+            sql_type, _ = case.stored[name]
+        if sql_type == "TEXT":
+            sql_type = types["text"]
+        declared.append(f"{quote}{name.replace(quote, quote * 2)}{quote} {sql_type}")
+    return ", ".join(declared)
 
 
-def query(case, dialect):
-    return f"SELECT {case.fit.export('sql', dialect=dialect)} FROM scored ORDER BY {ORDER}"
+def query(case, dialect, summed):
+    """Return the query that scores each row. If ``summed``, it takes the SUM of groups of one row."""
+    sql = case.fit.export("sql", dialect=dialect)
+    if summed:
+        return f"SELECT SUM({sql}) FROM scored GROUP BY {ORDER} ORDER BY {ORDER}"
+    return f"SELECT {sql} FROM scored ORDER BY {ORDER}"
 
 
 def each(answer):
-    def answers(cases, *options):
+    def answers(cases, *options, **keywords):
         for case in cases:
             try:
-                yield np.array(answer(case, *options), float).ravel()
+                yield np.array(answer(case, *options, **keywords), float).ravel()
             except Exception as error:
                 yield error
 
@@ -79,7 +90,7 @@ def database(cursor, types, quote='"', mark="%s", stored=cells, translate=str):
     """Return the scoring function of any DB-API cursor."""
     loaded = None
 
-    def answer(case, dialect):
+    def answer(case, dialect, summed=False):
         nonlocal loaded
         if case.rows is not loaded:
             cursor.execute("DROP TABLE IF EXISTS scored")
@@ -88,7 +99,7 @@ def database(cursor, types, quote='"', mark="%s", stored=cells, translate=str):
             numbered = [[number, *row] for number, row in enumerate(stored(case))]
             cursor.executemany(f"INSERT INTO scored VALUES ({marks})", numbered)
             loaded = case.rows
-        cursor.execute(translate(query(case, dialect)))
+        cursor.execute(translate(query(case, dialect, summed)))
         found = cursor.fetchall()
         assert all(value is None or math.isfinite(value) for (value,) in found), "no prediction must be NULL"
         return found
@@ -174,17 +185,19 @@ def postgres():
 
 
 @contextmanager
-def mariadb():
+def mysql_server(program, initialise):
+    """Yield the scoring function of MySQL or MariaDB. ``initialise`` is the command that fills the data folder."""
     import pymysql
 
     def stored(case):  # it has neither NaN nor infinity
         largest = {math.inf: 1.7e308, -math.inf: -1.7e308}
         return [[largest.get(value, value) for value in row] for row in cells(case, None)]
 
-    with server_folder("mysql") as (folder, user):
+    with server_folder("nobody") as (folder, user):
         options, socket = ("--no-defaults", f"--datadir={folder}/data"), Path(folder, "socket")
-        run("mariadb-install-db", *options, "--auth-root-authentication-method=normal", user=user, cwd=folder)
-        command = [shutil.which("mariadbd", path=MARIADB_PATH), *options, f"--socket={socket}", "--skip-networking"]
+        run(initialise[0], *options, *initialise[1:], user=user, cwd=folder)
+        # MySQL's X plugin would open a second socket, outside the folder.
+        command = [program, *options, f"--socket={socket}", "--skip-networking", "--loose-mysqlx=OFF"]
         server = subprocess.Popen(command, user=user, cwd=folder, stderr=subprocess.DEVNULL)
         try:
             while not socket.exists() and server.poll() is None:
@@ -199,13 +212,22 @@ def mariadb():
             server.wait()
 
 
+def mysql():
+    return mysql_server("mysqld", ["mysqld", "--initialize-insecure"])
+
+
+def mariadb():
+    program = shutil.which("mariadbd", path=MARIADB_PATH)
+    return mysql_server(program, ["mariadb-install-db", "--auth-root-authentication-method=normal"])
+
+
 @contextmanager
 def spark():
     types = TYPES | {"double": "DOUBLE", "single": "FLOAT", "text": "STRING"}
     local = ("--master", "local[1]", "--conf", "spark.ui.enabled=false", "--conf", "spark.driver.host=127.0.0.1")
 
-    def answers(cases, dialect):
-        jobs = [(columns_of(case, types, "`"), cells(case), query(case, dialect)) for case in cases]
+    def answers(cases, dialect, summed=False):
+        jobs = [(columns_of(case, types, "`"), cells(case), query(case, dialect, summed)) for case in cases]
         Path(folder, "jobs.json").write_text(json.dumps(jobs))
         script, environment = Path(__file__).with_name("on_spark.py"), os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"}
         run("spark-submit", *local, script, cwd=folder, env=environment)

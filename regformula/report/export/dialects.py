@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from regformula.formula.symbolic.primitives import Inexpressible
-from regformula.report.export import printer
+from regformula.report.export import names, printer
 from regformula.report.export.printer import AND, ATOM, COMPARISON, NOT, OR, SUM, Spelling, infix
 
 
@@ -66,9 +66,12 @@ def _tsql_float(number: float) -> str:
 _HYPERBOLIC = ("sinh", "cosh", "tanh")
 _NAMED = {name: name.upper() for name in (*printer.SHARED_FUNCTIONS, "floor", "power")}
 _NAMED |= {"log": "LN", "max": "GREATEST", "min": "LEAST"}
-_WRITTEN = "LOWER(TRIM(CAST({0} AS TEXT_TYPE)))"
-_NUMBER, _THROUGH_TEXT = "CAST({0} AS DOUBLE_TYPE)", "CAST(CAST({0} AS TEXT_TYPE) AS DOUBLE_TYPE)"
-# DOUBLE_TYPE and TEXT_TYPE stand for the dialect's types. The second argument of "no number" is the largest input.
+# These stand for the dialect's readings of a cell, as DOUBLE_TYPE and TEXT_TYPE stand for its types.
+_NUMBER, _WRITTEN = "AS_NUMBER", "AS_WORD"
+_THROUGH_TEXT = "CAST(CAST({0} AS TEXT_TYPE) AS DOUBLE_TYPE)"
+_TRUTH_WORDS = "'true', '1', '1.0', 'false', '0', '0.0'"
+_GAP_WORDS = "'', 'na', 'nan', '-nan'"
+# The second argument of "no number" is the largest input.
 _SPELLINGS = {
     **{op: spelling for op, spelling in printer.COMMON.items() if op != "date"},
     **printer.calls(_NAMED),
@@ -88,7 +91,8 @@ _SPELLINGS = {
     "no text": Spelling("{0} IS NULL", COMPARISON),
     # A logical column may be boolean, a number or text.
     "flag": Spelling(f"{_WRITTEN} IN ('true', '1', '1.0')", COMPARISON),
-    "no flag": Spelling(f"{{0}} IS NULL OR {_WRITTEN} NOT IN ('true', '1', '1.0', 'false', '0', '0.0')", OR),
+    "no flag": Spelling(f"{{0}} IS NULL OR {_WRITTEN} NOT IN ({_TRUTH_WORDS})", OR),
+    "bad flag": Spelling(f"{_WRITTEN} NOT IN ({_TRUTH_WORDS}, {_GAP_WORDS})", COMPARISON),
 }
 
 # Single precision prints as its shortest decimal.
@@ -101,12 +105,23 @@ _PRINTS_ROUNDED = {
     )
 }
 _LOG2 = printer.calls({"log2": "LOG2"})
-_BLANK_IS_MISSING = {"missing number": Spelling(f"{{0}} IS NULL OR {_WRITTEN} IN ('', 'na', 'nan', '-nan')", OR)}
+_BLANK_IS_MISSING = {"missing number": Spelling(f"{{0}} IS NULL OR {_WRITTEN} IN ({_GAP_WORDS})", OR)}
 # Beside a CAST, SQLite compares text that spells a number as that number, and ranks any other text above it.
 _IN_RANGE = {
     "no number": Spelling("{0} IS NULL OR {0} NOT BETWEEN CAST(-{1} AS DOUBLE_TYPE) AND CAST({1} AS DOUBLE_TYPE)", OR)
 }
-_SUBQUERY = "(SELECT {response}\nFROM (SELECT {linear} AS {eta}) AS linear_predictor)"
+# MySQL casts text to the number that it begins with, and its collations take 'trúe' for 'true'. Patterns are exact.
+_NUMERAL = "[-+]?([0-9]+([.][0-9]*)?|[.][0-9]+)(e[-+]?[0-9]+)?"
+_TRUTH = "true|false|[01]([.]0+)?"
+_GAP = "(na|-?nan)?"
+_BY_PATTERN = {
+    "no number": Spelling(f"{{0}} IS NULL OR {_WRITTEN} NOT REGEXP '^{_NUMERAL}$' OR ABS({_NUMBER}) > {{1}}", OR),
+    "missing number": Spelling(f"{{0}} IS NULL OR {_WRITTEN} REGEXP '^{_GAP}$'", OR),
+    "flag": Spelling(f"{_WRITTEN} REGEXP '^(true|1([.]0+)?)$'", COMPARISON),
+    "no flag": Spelling(f"{{0}} IS NULL OR {_WRITTEN} NOT REGEXP '^({_TRUTH})$'", OR),
+    "bad flag": Spelling(f"{_WRITTEN} NOT REGEXP '^({_TRUTH}|{_GAP})$'", COMPARISON),
+}
+_SUBQUERY = "(SELECT {response}\nFROM (SELECT {linear} AS {eta}) AS {table})"
 
 
 @dataclass(frozen=True)
@@ -114,19 +129,25 @@ class Dialect:
     double_type: str
     text_type: str
     name: Callable[[str], str] = _standard_name
+    name_rule: names.NameRule = names.IGNORES_CASE
     string: Callable[[str], str] = _standard_string
     number: Callable[[float], str] = _float
+    as_number: str = "CAST({0} AS DOUBLE_TYPE)"
+    as_word: str = "LOWER(TRIM(CAST({0} AS TEXT_TYPE)))"
     own: Mapping[str, Spelling] = field(default_factory=dict)
     lacks: tuple[str, ...] = ()
     binding: str | None = _SUBQUERY  # how an expression gives a value a name
     fails_on_underflow: bool = False
     blank_is_missing: bool = False  # of text
+    extrema_up_to: int = 0  # a max or min of at most this many operands is written with CASE
     nested_cases: float = float("inf")
+    names_and_constants: float = float("inf")  # in one expression
 
     @property
     def spellings(self) -> dict[str, Spelling]:
         def typed(spelling: Spelling) -> Spelling:
-            template = spelling.template.replace("DOUBLE_TYPE", self.double_type).replace("TEXT_TYPE", self.text_type)
+            template = spelling.template.replace(_NUMBER, self.as_number).replace(_WRITTEN, self.as_word)
+            template = template.replace("DOUBLE_TYPE", self.double_type).replace("TEXT_TYPE", self.text_type)
             return spelling._replace(template=template)
 
         return {op: typed(spelling) for op, spelling in {**_SPELLINGS, **self.own}.items() if op not in self.lacks}
@@ -136,6 +157,7 @@ class Dialect:
 STANDARD = Dialect(
     "DOUBLE PRECISION",
     "CHAR(40)",
+    name_rule=names.TRUNCATES_OR_IGNORES_CASE,
     own={
         **_PRINTS_ROUNDED,
         **_BLANK_IS_MISSING,
@@ -152,20 +174,26 @@ DIALECTS = {
     "postgres": Dialect(
         "DOUBLE PRECISION",
         "TEXT",
+        name_rule=names.TRUNCATES,
         string=_postgres_string,
         number="{!r}::FLOAT8".format,  # any other literal is a decimal, and a model of factors would give one
         own=_PRINTS_EXACTLY,
         # Without OFFSET, the planner would copy the subquery into every place that names it.
-        binding="(SELECT {response}\nFROM (SELECT {linear} AS {eta} OFFSET 0) AS linear_predictor)",
+        binding="(SELECT {response}\nFROM (SELECT {linear} AS {eta} OFFSET 0) AS {table})",
         fails_on_underflow=True,
     ),
     "duckdb": Dialect(
-        "DOUBLE", "VARCHAR", own=_PRINTS_EXACTLY | _LOG2, binding="[{response}\nFOR {eta} IN [{linear}]][1]"
+        "DOUBLE",
+        "VARCHAR",
+        name_rule=names.IGNORES_ASCII_CASE,
+        own=_PRINTS_EXACTLY | _LOG2,
+        binding="[{response}\nFOR {eta} IN [{linear}]][1]",
     ),
     "sqlite": Dialect(
         "REAL",
         "TEXT",
         name=_backticks,  # a name in double quotes that matches no column would be read as text
+        name_rule=names.IGNORES_ASCII_CASE,
         own={**_BLANK_IS_MISSING, **_IN_RANGE, **printer.calls({"max": "MAX", "min": "MIN"})},
         blank_is_missing=True,
     ),
@@ -174,21 +202,21 @@ DIALECTS = {
         "CHAR",
         name=_backticks,
         string=_mysql_string,
+        # COALESCE gives the plain value. Without it, an ENUM is cast to its position, and a BIT to a control character.
+        as_number="CAST(COALESCE({0}) AS DOUBLE)",
+        as_word="LOWER(TRIM(CAST(COALESCE({0}) AS CHAR)))",
         own={
             **_PRINTS_ROUNDED,
-            **_BLANK_IS_MISSING,
+            **_BY_PATTERN,
             **_LOG2,
-            # Text that is no number would be cast to zero, and the usual collations ignore case and accents.
-            "no number": Spelling(
-                f"{{0}} IS NULL OR NOT ({_WRITTEN} REGEXP '^[-+]?[.]?[0-9][-+.e0-9]*$') OR ABS({_NUMBER}) > {{1}}", OR
-            ),
+            # The usual collations ignore case and accents.
             "text": Spelling("CAST(CONVERT({0} USING utf8mb4) AS BINARY)"),
             "lower case": Spelling("CAST(LOWER(TRIM(CONVERT({0} USING utf8mb4))) AS BINARY)"),
         },
         lacks=_HYPERBOLIC,
         # In MariaDB, a subquery in FROM cannot see the row, but a table function can.
         binding="(SELECT {response}\nFROM JSON_TABLE(JSON_ARRAY({linear}), '$' COLUMNS ({eta} DOUBLE PATH '$[0]')) "
-        "AS linear_predictor)",
+        "AS {table})",
     ),
     "spark": Dialect(
         "DOUBLE",
@@ -213,6 +241,7 @@ DIALECTS = {
     "snowflake": Dialect(
         "DOUBLE",
         "VARCHAR",
+        name_rule=names.EXACT,
         string=partial(_escaping, "'"),
         number=_snowflake_float,
         own={"log10": Spelling("LOG(10, {0})")},
@@ -222,8 +251,10 @@ DIALECTS = {
         "DOUBLE PRECISION",
         "NVARCHAR(MAX)",
         name=partial(_doubling, "[", "]"),
+        name_rule=names.IGNORES_CASE_AND_PADDING,
         string=_tsql_string,
         number=_tsql_float,
+        as_word="LOWER(LTRIM(RTRIM(CAST({0} AS TEXT_TYPE))))",  # TRIM needs SQL Server 2017
         own={
             **_BLANK_IS_MISSING,
             **printer.calls({"log": "LOG"}),
@@ -234,6 +265,9 @@ DIALECTS = {
             "lower case": Spelling(f"CAST({_WRITTEN} AS VARBINARY(MAX))"),
         },
         lacks=_HYPERBOLIC,
+        binding=None,  # SUM and the other aggregates take no subquery
+        extrema_up_to=4,  # GREATEST needs SQL Server 2022, but CASE grows as the square of the operands
         nested_cases=10,
+        names_and_constants=65_535,
     ),
 }

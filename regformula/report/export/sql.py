@@ -1,13 +1,14 @@
 """A model as one expression of SQL."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
 from regformula.fitting.fit import Fit
 from regformula.formula.symbolic.primitives import Expr, Inexpressible, literal, rewriter
-from regformula.report.export import printer, ranges
+from regformula.report.export import names, printer, ranges
 from regformula.report.export.dialects import STANDARD, Dialect
 from regformula.report.export.expansions import EXPANDED, expander
 from regformula.report.export.lowering import lower
@@ -16,18 +17,21 @@ from regformula.report.export.program import ETA, Program, Step, refusing
 
 _CAN_FAIL = printer.PARTIAL | {"exp", "sinh", "cosh"}
 _NEEDS_FINITE = frozenset({"*", "+", "sin", "cos", "tan"})
+_TSQL_QUOTED = r"(?:'[^']*')+|\[(?:[^\]]|\]\])*\]"  # a text or a name
 
 
-def write(fit: Fit, dialect: Dialect) -> str:
+def write(fit: Fit, dialect: Dialect, table_columns: Iterable[str]) -> str:
     spellings = dialect.spellings
     program = lower(fit, "SQL", {*spellings, *EXPANDED, *printer.STRUCTURE}, by_value=True)
     with refusing("the model", "SQL"):
-        program = _safe(program, dialect).rewritten(expander(spellings))
+        names.check_distinct(program.columns, [*fit.design.inputs, *table_columns], dialect.name_rule)
+        program = _safe(program, dialect).rewritten(expander(spellings, dialect.extrema_up_to))
         name, string = (partial(_quoted, quote) for quote in (dialect.name, dialect.string))
         spell = Printer(spellings, name, string, dialect.number, ("(1 = 0)", "(1 = 1)"), _risk)
         misread = list(_misreadings(program, fit.design.learnt.self_named, spell)) if dialect is STANDARD else []
         text = _assembled(program, dialect, spell, misread)
         _check_nesting(text, dialect)
+        _check_size(text, dialect)
     return text
 
 
@@ -56,10 +60,21 @@ def _safe(program: Program, dialect: Dialect) -> Program:
             return expr if blank in parts else expr | blank  # unless it is one of the model's levels
         return expr
 
+    linear = Step.of([*_bad_flags(program), *program.linear.guards], program.linear.terms)
+    program = replace(program, linear=linear)
     program = program.changed(ranges.guarding_overflow)
     if dialect.fails_on_underflow:
         program = program.rewritten(ranges.underflow_flusher())
     return program.rewritten(rewriter(cell_test))
+
+
+def _bad_flags(program: Program) -> Iterator[Expr]:
+    """Yield a guard for each logical column whose gaps are filled, so that 'yes' or 2 is not taken for one."""
+    parts = program.parts()
+    for name in program.columns:
+        absent = Expr("no flag", (Expr("column", value=name),))
+        if absent in parts and absent not in program.linear.guards:
+            yield Expr("bad flag", absent.args)
 
 
 def _misreadings(program: Program, self_named: list[str], spell: Printer) -> Iterator[str]:
@@ -85,12 +100,11 @@ def _assembled(program: Program, dialect: Dialect, spell: Printer, misread: list
     if mentions == 1 or dialect.binding is None:
         more, response = _printed(program.response, spell.naming_eta(f"({linear})"))
         return _case(guards + more, response)
-    eta = "eta"
-    while eta in map(str.lower, program.columns):
-        eta += "_"
+    eta = names.unused("eta", program.columns, dialect.name_rule)
+    table = names.unused("linear_predictor", program.columns, dialect.name_rule)
     more, response = _printed(program.response, spell.naming_eta(eta))
     return dialect.binding.format(
-        linear=_case(guards, linear), eta=eta, response=_case([f"{eta} IS NULL", *more], response)
+        linear=_case(guards, linear), eta=eta, table=table, response=_case([f"{eta} IS NULL", *more], response)
     )
 
 
@@ -112,9 +126,20 @@ def _case(guards: list[str], value: str) -> str:
 def _check_nesting(text: str, dialect: Dialect) -> None:
     if dialect.nested_cases == float("inf"):
         return
-    words = re.findall(r"'[^']*'|\[(?:[^\]]|\]\])*\]|\b(CASE|END)\b", text)
+    words = re.findall(rf"{_TSQL_QUOTED}|\b(CASE|END)\b", text)
     if max(accumulate({"CASE": 1, "END": -1}.get(word, 0) for word in words), default=0) > dialect.nested_cases:
         raise Inexpressible(
             f"it nests more than the {dialect.nested_cases} CASE expressions that this database takes. Compute a part "
             "of the formula as a column, and fit on that"
+        )
+
+
+def _check_size(text: str, dialect: Dialect) -> None:
+    if dialect.names_and_constants == float("inf"):
+        return
+    count = len(re.findall(rf"{_TSQL_QUOTED}|\b\d[\d.]*(?:E[-+]?\d+)?", text))
+    if count > dialect.names_and_constants:
+        raise Inexpressible(
+            f"it has {count:,} names and constants, and this database takes {dialect.names_and_constants:,} in one "
+            "expression. Fit fewer terms or levels"
         )
