@@ -278,3 +278,9 @@ def test_a_dialect_must_be_known_and_is_for_sql_only():
         fitted("y ~ x").export("sql", dialect="oracle")
     with pytest.raises(ValueError, match="only SQL has dialects"):
         fitted("y ~ x").export("python", dialect="duckdb")
+
+
+def test_a_column_that_the_model_does_not_use_can_hide_one_that_it_does(cars):
+    fit = rf.ols("dist ~ T", cars.assign(t=1.0, T=cars["speed"]))
+    with pytest.raises(rf.FormulaError, match="cannot tell apart the columns 'T' and 't'"):
+        fit.export("sql", dialect="duckdb")

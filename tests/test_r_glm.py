@@ -31,6 +31,8 @@ def test_statistics(case):
     assert_close(np.log(fit.pvalues + 1e-300), np.log(numbers(case["pvalues"]) + 1e-300), scale=1, what="log p")
     if "auc" in case:
         assert_close(fit.auc, case["auc"], what="auc")
+    if "llnull" in case:
+        assert_close([fit.llnull, fit.llr], [case["llnull"], 2 * (case["llf"] - case["llnull"])], what="null model")
 
 
 @cases("glm")

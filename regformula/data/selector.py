@@ -66,7 +66,8 @@ def learn_partitions(
         shares = reduce_partitions([source.select(selector.names)], partial(_pending, selector), _merge_pending)
         if not shares:  # the frame's declared types promised something that its rows do not need
             break
-        statistics = selector.learnt.statistics | {key: share for key, (share, _) in shares.items()}
+        # A cluster sends the keys back as plain tuples.
+        statistics = selector.learnt.statistics | {Key(*key): share for key, (share, _) in shares.items()}
         selector = replace(selector, learnt=replace(selector.learnt, statistics=statistics))
     return selector
 

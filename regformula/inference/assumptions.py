@@ -7,20 +7,19 @@ import numpy as np
 from scipy import special
 
 from regformula.design.chunks import Chunk
-from regformula.design.coding import Block, Coding, Variable, block_width, has_factor
+from regformula.design.coding import block_width, has_factor
 from regformula.design.model_frame import ModelFrame
-from regformula.fitting.cross_products import BlockLayout, Regressand, factorise
+from regformula.fitting.cross_products import BlockLayout, Regressand
 from regformula.fitting.fit import Fit
 from regformula.fitting.residuals import FittedRows
-from regformula.formula.tree import column_node
+from regformula.inference.added_columns import score_test
 from regformula.inference.influence import RowMeasures
 from regformula.numerics.covariance import FULL_LEVERAGE
-from regformula.numerics.distributions import f_tail
 from regformula.numerics.durbin_watson import durbin_watson
 from regformula.numerics.shapiro import SHAPIRO_ROWS, shapiro_wilk
 from regformula.numerics.wide import LevelVectors
 
-_HARMLESS_GROUPS = 0.2
+_FEW_GROUPS, _HARMLESS_BIAS = 12, 0.2
 
 
 class Test(NamedTuple):
@@ -36,20 +35,13 @@ def reset(fit: Fit, model_frame: ModelFrame, rows: RowMeasures) -> Test:
     unit = np.abs(rows.fitted - center).max()
     if unit <= 1e-12 * abs(center):
         return Test("RESET")
-    powers = Variable(column_node("(powers)"), "matrix", ("2", "3"))
 
-    def with_powers(chunk: Chunk) -> Chunk:
-        z = (FittedRows(fit, chunk).mean - center) / unit
-        return replace(chunk, values=chunk.values | {powers.node: np.stack([z * z, z * z * z]).T})
+    def powers(fitted: FittedRows) -> np.ndarray:
+        z = (fitted.mean - center) / unit
+        return np.stack([z * z, z * z * z])
 
-    blocks: list[Block] = [*fit.design.blocks, (Coding(powers),)]
-    larger = factorise(model_frame.transformed(with_powers), blocks).solve(blocks)
-    df = larger.rank - fit.solution.rank
-    df_resid = fit.df_resid - df
-    if df < 1 or df_resid < 1:
-        return Test("RESET")
-    F = float(np.square(larger.effects[-df:]).sum() / df / (larger.ssr / df_resid)) if larger.ssr else np.inf
-    return Test("RESET", F, f_tail(F, df, df_resid))
+    F, _, p_value = score_test(fit, model_frame, 2, powers)
+    return Test("RESET", F, p_value)
 
 
 def has_small_groups(fit: Fit) -> bool:
@@ -57,12 +49,15 @@ def has_small_groups(fit: Fit) -> bool:
 
     In a group of m rows, a residual has 1 - 1/m of the errors' variance, and shares some with the others. Over k
     groups and n rows, that moves a chi-square on k degrees of freedom by about k²/n, against a spread of √(2k).
+    Among a few groups, the studentised tests are cautious enough to make up for that, unless the groups are tiny.
     """
     groups = sum(block_width(block) for block in fit.design.blocks if has_factor(block)) + fit.rank - fit.span.rank
-    return groups**1.5 / fit.nobs > _HARMLESS_GROUPS
+    if groups <= _FEW_GROUPS and groups <= fit.nobs / 4:
+        return False
+    return groups**1.5 / fit.nobs > _HARMLESS_BIAS
 
 
-def breusch_pagan(fit: Fit, model_frame: ModelFrame) -> Test:
+def breusch_pagan(fit: Fit, model_frame: ModelFrame, rows: RowMeasures) -> Test:
     """Koenker's studentised test: n R² from regressing the squared residuals on the model's columns.
 
     In small groups the residuals are standardised, and each counts for 1 - leverage, since they are correlated.
@@ -72,9 +67,10 @@ def breusch_pagan(fit: Fit, model_frame: ModelFrame) -> Test:
     def squared_residuals(chunk: Chunk) -> Chunk:
         if not grouped:
             return replace(chunk, response=FittedRows(fit, chunk).pearson ** 2, offset=None, weights=None)
-        rows = FittedRows.with_matrix(fit, chunk)
-        free = np.where(rows.leverage < FULL_LEVERAGE, 1 - rows.leverage, 0)
-        squares = np.divide(rows.pearson**2, free, out=np.zeros(chunk.size), where=free > 0)
+        fitted = FittedRows.with_matrix(fit, chunk)
+        free = 1 - fitted.leverage
+        free[free <= 1 - FULL_LEVERAGE] = 0
+        squares = np.divide(fitted.pearson**2, free, out=np.zeros(chunk.size), where=free > 0)
         return replace(chunk, response=squares, offset=None, weights=free)
 
     blocks = list(dict.fromkeys([(), *fit.design.blocks]))
@@ -83,8 +79,19 @@ def breusch_pagan(fit: Fit, model_frame: ModelFrame) -> Test:
     solution = products.solve(blocks)
     if solution.rank < 2 or not solution.centered_tss:
         return Test("Breusch-Pagan")
-    statistic = products.weight * solution.ess / solution.centered_tss
-    return Test("Breusch-Pagan", statistic, float(special.chdtrc(solution.rank - 1, statistic)))
+    statistic, df = products.weight * solution.ess / solution.centered_tss, solution.rank - 1
+    spread = 1 + _extra_variance(rows) / (2 * df) if grouped and fit.absorbed is None else 1.0
+    return Test("Breusch-Pagan", statistic, float(special.chdtrc(df / spread, statistic / spread)))
+
+
+def _extra_variance(rows: RowMeasures) -> float:
+    """Return how far the statistic's variance passes a chi-square's, as a small group's mean square is not normal."""
+    usable = rows.influence.leverage < 1
+    leverage, free = rows.influence.leverage[usable], 1 - rows.influence.leverage[usable]
+    squares = rows.pearson[usable] ** 2 / free
+    excess = squares - np.average(squares, weights=free)
+    kurtosis = np.average(excess**4, weights=free) / np.average(excess**2, weights=free) ** 2 - 3
+    return max(float(kurtosis * (np.sum(leverage**2 / free) - leverage.sum() ** 2 / free.sum())), 0.0)
 
 
 def cook_weisberg(fit: Fit, model_frame: ModelFrame, rows: RowMeasures) -> Test:

@@ -1,6 +1,5 @@
 """Tests of what a generalised linear model assumes: its link, its variance, its zeros and its probabilities."""
 
-from dataclasses import replace
 from operator import add
 from typing import NamedTuple
 
@@ -8,15 +7,13 @@ import numpy as np
 from scipy import special
 
 from regformula.design.chunks import Chunk
-from regformula.design.coding import Block, Coding, Variable
 from regformula.design.model_frame import ModelFrame
-from regformula.fitting.cross_products import BlockLayout, Regressand
 from regformula.fitting.fit import Fit
 from regformula.fitting.residuals import FittedRows
-from regformula.formula.tree import column_node
+from regformula.inference.added_columns import score_test
 from regformula.inference.assumptions import Test
 from regformula.numerics.calibration import Groups, grouped_by_fit
-from regformula.numerics.families import Poisson
+from regformula.numerics.distributions import skewed_tail
 
 _HOSMER_LEMESHOW_GROUPS = 10
 _FEW_ZEROS = 5
@@ -54,46 +51,36 @@ def calibration_groups(fit: Fit, rows: Outcomes, count: int) -> Groups:
 
 def link_test(fit: Fit, model_frame: ModelFrame) -> Test:
     """Pregibon's score test: does the square of the linear predictor improve the fit?"""
-    square = Variable(column_node("(square)"))
 
-    def working(chunk: Chunk) -> Chunk:
-        rows = FittedRows(fit, chunk)
-        weights, eta = np.square(rows.weigh(np.ones(chunk.size))), np.where(np.isfinite(rows.eta), rows.eta, 0)
-        resid = np.divide(rows.scores, np.sqrt(weights), out=np.zeros(chunk.size), where=weights > 0)
-        return replace(
-            chunk, values=chunk.values | {square.node: eta * eta}, response=resid, offset=None, weights=weights
-        )
+    def square(rows: FittedRows) -> np.ndarray:
+        return np.square(np.where(np.isfinite(rows.eta), rows.eta, 0))[None]
 
-    blocks: list[Block] = [*fit.design.blocks, (Coding(square),)]
-    layout = BlockLayout(model_frame.transformed(working), blocks)
-    larger = layout.read(lambda chunk, times: Regressand(chunk.y, chunk.weights, 0.0)).solve(blocks)
-    if not larger.kept[-1] or not fit.estimates.dispersion > 0:
-        return Test("Pregibon")
-    statistic = float(larger.effects[-1] ** 2 / fit.estimates.dispersion)
-    return Test("Pregibon", statistic, fit.estimates.f_pvalue(statistic, 1))
+    statistic, _, p_value = score_test(fit, model_frame, 1, square)
+    return Test("Pregibon", statistic, p_value)
 
 
 def overdispersion(fit: Fit, rows: Outcomes, leverage: np.ndarray) -> Test:
     """Return Pearson's chi-square per degree of freedom, with the chance of as much variation under the model.
 
-    For counts that is a score test of Dean and Lawless' kind, which unlike the chi-square holds when the means are
-    small. Each row's excess is divided by 1 + its mean, so that one large count cannot decide it.
+    That is a score test of Dean's kind, which unlike the chi-square holds when events are rare. Each row's excess is
+    divided by 1 + its variance, so that one large count cannot decide it.
     """
     df = fit.df_resid if fit.separation is None else fit.nobs - fit.separation.rows - fit.solution.rank
-    if df < 1:
-        return Test("dispersion")
-    if not isinstance(fit.family, Poisson):
-        return Test("dispersion", fit.solution.ssr / df, float(special.chdtrc(df, fit.solution.ssr)))
-    mean, weights, free = rows.mean, rows.weights, 1 - leverage
+    family, free = fit.family, 1 - leverage
+    resid, variance = rows.trials * (rows.y - rows.mean), rows.trials * family.variance(rows.mean)
+    slope, weights = family.variance_slope(rows.mean), rows.weights / rows.trials
     one_row = weights if rows.repeats is None else weights / rows.repeats
-    excess = weights @ ((np.square(rows.y - mean) - rows.y + leverage * mean / one_row) / (1 + mean))
-    variance = 2 * weights @ (free * np.square(mean / (1 + mean)))
-    if not variance > 0:
+    # Among n trials there are n (n - 1) pairs to be correlated. A Poisson count is the limit of many trials.
+    per_trial = 1 / rows.trials if family.support == "successes" else 0.0
+    pairs, scale = 1 - per_trial, 1 + variance
+    excess = weights @ ((resid**2 - variance - slope * resid + pairs * leverage * variance / one_row) / scale)
+    second_moments = 2 * free * pairs * (variance / scale) ** 2
+    second = weights @ second_moments
+    if df < 1 or not second > 0:
         return Test("dispersion")
-    third_moment = weights @ (free * (8 * mean**3 + 4 * mean**2) / (1 + mean) ** 3)
-    shape = 4 * variance**3 / third_moment**2  # of the gamma distribution that has the score's skewness
-    p_value = special.gammaincc(shape, max(shape + excess * np.sqrt(shape / variance), 0))
-    return Test("dispersion", fit.solution.ssr / df, float(p_value))
+    third = weights @ (2 * second_moments * (slope**2 + 2 * (1 - 2 * per_trial) * variance) / scale)
+    p_value = skewed_tail(excess / np.sqrt(second), third / second**1.5)
+    return Test("dispersion", fit.solution.ssr / df, p_value)
 
 
 def excess_zeros(fit: Fit, model_frame: ModelFrame) -> tuple[Test, float, float]:

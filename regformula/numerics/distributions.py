@@ -27,3 +27,11 @@ def f_tail(F: float, df: float, df_resid: float) -> float:
     if not df or not df_resid:
         return np.nan
     return float(special.chdtrc(df, F * df) if df_resid == np.inf else special.fdtrc(df, df_resid, F))
+
+
+def skewed_tail(z: float, skewness: float) -> float:
+    """Return the upper tail area of a standardised statistic, from the gamma distribution that has its skewness."""
+    if skewness < 1e-4:
+        return float(special.ndtr(-z))
+    shape = 4 / skewness**2
+    return float(special.gammaincc(shape, max(shape + z * np.sqrt(shape), 0)))

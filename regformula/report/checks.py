@@ -72,7 +72,7 @@ def spread(
 ) -> dict[str, Finding]:
     """Test the variance against the columns and against the fitted values. One verdict rests on both."""
     by_columns, by_fitted = (
-        assumptions.breusch_pagan(fit, model_frame),
+        assumptions.breusch_pagan(fit, model_frame, rows),
         assumptions.cook_weisberg(fit, model_frame, rows),
     )
     if np.isnan(by_fitted.p_value):

@@ -255,7 +255,9 @@ class Result:
             The database that will run the SQL. Without it, the SQL suits the first three.
         """
         self._fit.refuse_absorbed("export()")
-        return export.source(self._fit, language, dialect)
+        training = self._model.data
+        table_columns = () if training is None else training.model_frame.spec.source.names
+        return export.source(self._fit, language, dialect, table_columns)
 
     def plot_surface(self, x: str, y: str, ax: "Axes | None" = None) -> "Figure":
         """Draw the fit over two columns, with the others at their medians or most frequent levels."""

@@ -17,6 +17,11 @@ converged <- function(case, formula, theta = NULL, start = NULL) {
   weights <- if (!is.null(case$weights)) eval(str2lang(case$weights), data)
   keep <- rep_len(eval(str2lang(case$subset %else% "TRUE"), data), nrow(data))
   if (!is.null(weights)) keep <- keep & weights > 0
+  if (isTRUE(case$frequencies)) { # the rows that the table counts, named "3", "3.1", "3.2" for the third
+    data <- data[rep(which(keep), weights[keep]), ]
+    weights <- NULL
+    keep <- TRUE
+  }
   arguments <- list(as.formula(formula, env = globalenv()), r_family(case, theta), data, weights = weights, subset = keep)
   for (round in 1:100) {
     fit <- do.call(glm, c(arguments, list(start = start, control = glm.control(epsilon = 1e-7, maxit = 100))))
@@ -87,7 +92,17 @@ profile_limits <- function(fit, case, critical, errors) {
 
 coefficients_of <- function(fit, case) {
   covariance <- vcov(fit, dispersion = dispersion(fit, case))
-  list(dropped = dropped_rows(fit), params = I(unname(coef(fit))), bse = I(unname(sqrt(diag(covariance)))), deviance = deviance(fit))
+  dropped <- I(setdiff(seq_len(nrow(read_data(case$data))), used_rows(fit)) - 1L)
+  list(dropped = dropped, params = I(unname(coef(fit))), bse = I(unname(sqrt(diag(covariance)))), deviance = deviance(fit))
+}
+
+# R takes the weight of a gamma row for a count. As a precision, it multiplies the row's shape.
+log_likelihood <- function(fit, case) {
+  if (case$family != "gamma") return(as.numeric(logLik(fit)))
+  shape <- fit$prior.weights * nobs(fit) / deviance(fit)
+  llf <- sum(dgamma(fit$y, shape, shape / fitted(fit), log = TRUE))
+  stopifnot(!is.null(case$weights) || isTRUE(all.equal(llf, as.numeric(logLik(fit)))))
+  llf
 }
 
 describe <- function(case) {
@@ -97,7 +112,7 @@ describe <- function(case) {
   basics <- coefficients_of(fit, case)
   errors <- basics$bse
   critical <- qt(0.975, df)
-  llf <- as.numeric(logLik(fit))
+  llf <- log_likelihood(fit, case)
   counted <- fit$rank + !is.null(fit$theta)
   sample <- spread(nobs(fit), 6)
   link <- predict(fit, se.fit = TRUE, dispersion = phi)
@@ -111,6 +126,7 @@ describe <- function(case) {
     conf_int = unname(coef(fit) + outer(errors, c(-1, 1) * critical)),
     null_deviance = null, scale = phi, pearson_chi2 = sum(residuals(fit, "pearson")^2), df_resid = fit$df.residual,
     llf = llf, aic = -2 * llf + 2 * counted, bic = -2 * llf + log(nobs(fit)) * counted, theta = fit$theta %else% NA,
+    llnull = if (!is.null(fit$theta)) as.numeric(logLik(fit_glm(case, case$null))),
     sample = I(used_rows(fit)[sample] - 1L), fitted = I(unname(fitted(fit)[sample])), band = t(apply(band, 1, sort)),
     resid_deviance = I(unname(residuals(fit)[sample])), resid_pearson = I(unname(residuals(fit, "pearson")[sample])),
     robust = if (plain) list(
@@ -145,9 +161,9 @@ GLMS <- list(
   logical = case("birthwt", "bwt < 3000 ~ poly(lwt, 2) + ui", family = "binomial"),
   text = case("synthetic", "b ~ x + xna + ana", family = "binomial", subset = "u > 0.1"),
   cbind = case("insurance", grouped, family = "binomial"),
-  cbind_weighted = case("insurance", grouped, family = "binomial", weights = "District"),
+  cbind_weighted = case("insurance", grouped, family = "binomial", weights = "District", frequencies = TRUE),
   share = case("insurance", "Claims / Holders ~ Group + Age", family = "binomial", weights = "Holders"),
-  counted_rows = case("birthwt", "low ~ lwt + smoke", family = "binomial", weights = "ftv"),
+  counted_rows = case("birthwt", "low ~ lwt + smoke", family = "binomial", weights = "ftv", frequencies = TRUE),
   collinear = case("synthetic", "flag ~ x + twice + z + a", family = "binomial"),
   origin = case("birthwt", "low ~ 0 + lwt + smoke", family = "binomial"),
   quasibinomial = case("insurance", grouped, family = "quasibinomial"),
@@ -159,8 +175,11 @@ GLMS <- list(
   poisson_identity = case("warpbreaks", "breaks ~ wool + tension", family = "poisson", link = "identity"),
   poisson_missing = case("airquality", "Ozone ~ Solar.R + ns(Wind, 2) + Temp", family = "poisson"),
   quasipoisson = case("quine", absence, family = "quasipoisson"),
-  negative_binomial = case("quine", absence, family = "negative_binomial"),
-  negative_binomial_offset = case("airquality", "Ozone ~ Wind + offset(log(Temp))", family = "negative_binomial", weights = "Month - 4"),
+  negative_binomial = case("quine", absence, family = "negative_binomial", null = "Days ~ 1"),
+  negative_binomial_offset = case(
+    "airquality", "Ozone ~ Wind + offset(log(Temp))", family = "negative_binomial",
+    weights = "Month - 4", frequencies = TRUE, null = "Ozone ~ offset(log(Temp))"
+  ),
   gamma = case("mtcars", "mpg ~ wt + hp + factor(cyl)", family = "gamma"),
   gamma_log = case("ozone", "O3 ~ temp + ibh + wind * vis", family = "gamma", link = "log"),
   gamma_weighted = case("trees", "Volume ~ log(Girth) + log(Height)", family = "gamma", link = "log", weights = "Height / 70"),

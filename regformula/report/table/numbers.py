@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral
 
 DIGITS = 4
@@ -75,11 +76,11 @@ def share(value: float, digits: int | None = None) -> str:
 
 def fixed(places: int) -> Form:
     """Return the form of a statistic that is read to fixed places. More than four digits add to them."""
+    return partial(_to_places, places)
 
-    def form(value: float, digits: int | None) -> str:
-        return decimals(value, places + digits - DIGITS if digits and digits > DIGITS else places)
 
-    return form
+def _to_places(places: int, value: float, digits: int | None) -> str:
+    return decimals(value, places + digits - DIGITS if digits and digits > DIGITS else places)
 
 
 criterion = fixed(1)  # AIC, a deviance or a log-likelihood, beside a model
