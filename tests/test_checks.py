@@ -23,12 +23,12 @@ def test_a_spread_that_grows_with_the_fit_is_found_among_many_columns():
 @pytest.mark.parametrize("formula", ["y ~ x | g", "y ~ x + factor(g)"])
 def test_small_groups_are_not_taken_for_unequal_spread(formula):
     rng, alarms = np.random.default_rng(0), []
-    for _ in range(20):
+    for _ in range(40):
         sizes = rng.integers(2, 16, 300)
         g = np.repeat(np.arange(300), sizes)
         data = {"g": g, "x": np.log(sizes[g]) + 0.2 * rng.normal(size=g.size), "y": rng.normal(size=g.size)}
         alarms.append("is unequal" in rf.ols(formula, data).check()["finding"]["constant variance"])
-    assert sum(alarms) <= 3
+    assert sum(alarms) <= 8  # of which a sound test has two on average, and more than eight once in 8,000
 
 
 def test_a_factorial_with_two_replicates_is_not_always_unequal():

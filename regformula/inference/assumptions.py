@@ -94,13 +94,14 @@ def _extra_variance(rows: RowMeasures) -> float:
     return max(float(kurtosis * (np.sum(leverage**2 / free) - leverage.sum() ** 2 / free.sum())), 0.0)
 
 
-def cook_weisberg(fit: Fit, model_frame: ModelFrame, rows: RowMeasures) -> Test:
-    """The studentised score test of a variance that changes with the fitted value.
+def glejser(fit: Fit, model_frame: ModelFrame, rows: RowMeasures) -> Test:
+    """Does the size of a residual change with the fitted value? Unlike squares, sizes are not ruled by one outlier.
 
-    A skewed error raises both its own squared residual and its own fitted value. So each row gets the value that the
-    others predict for it, and the variance of the score allows for each row's part in the others' predictions.
+    Three steps keep the test's level under skewed errors. The size loses its part that is linear in the residual, as
+    Im, and Machado and Santos Silva, showed. Each row gets the value that the others predict for it, since its own
+    error would raise both. And the score's variance allows for each row's part in the others' predictions.
     """
-    test, usable = Test("Cook-Weisberg"), rows.influence.leverage < 1
+    test, usable = Test("Glejser"), rows.influence.leverage < 1
     if has_small_groups(fit) or fit.rank < 2 or not np.ptp(rows.fitted):
         return test
 
@@ -115,9 +116,10 @@ def cook_weisberg(fit: Fit, model_frame: ModelFrame, rows: RowMeasures) -> Test:
     predicted = eta - leverage / free * resid / root_weights
     predicted -= np.average(predicted, weights=free)
     standardised = resid / np.sqrt(free)
-    excess = standardised**2 - np.average(standardised**2, weights=free)
+    excess = np.abs(standardised) - np.sign(standardised).mean() * standardised
+    excess -= np.average(excess, weights=free)
     variance = np.average(excess**2, weights=free) * (free @ predicted**2)
-    variance += np.average(standardised**3, weights=free) ** 2 * np.sum(leverage / root_weights**2)
+    variance += np.average(excess * standardised, weights=free) ** 2 * np.sum(leverage / root_weights**2)
     if not variance > 0:
         return test
     statistic = float((free * excess @ predicted) ** 2 / variance)

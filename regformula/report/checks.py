@@ -73,7 +73,7 @@ def spread(
     """Test the variance against the columns and against the fitted values. One verdict rests on both."""
     by_columns, by_fitted = (
         assumptions.breusch_pagan(fit, model_frame, rows),
-        assumptions.cook_weisberg(fit, model_frame, rows),
+        assumptions.glejser(fit, model_frame, rows),
     )
     if np.isnan(by_fitted.p_value):
         return {name: verdict(by_columns, fine, fault), BY_FITTED: verdict(by_fitted, fine, fault)}

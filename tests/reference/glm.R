@@ -118,7 +118,7 @@ describe <- function(case) {
   link <- predict(fit, se.fit = TRUE, dispersion = phi)
   band <- matrix(fit$family$linkinv(link$fit[sample] + outer(link$se.fit[sample], c(-1, 1) * critical)), ncol = 2)
   null <- deviance_of(fit, matrix(1, nobs(fit), as.integer(has_intercept(fit))))
-  clusters <- seq_len(nrow(fit$data))[used_rows(fit)] %% 9
+  clusters <- used_rows(fit) %% 9
   # For the negative binomial R estimates a dispersion unless the fit is of the class that glm.nb() returns.
   plain <- is.null(fit$theta) && is_full_rank(fit)
   c(case, basics, list(
