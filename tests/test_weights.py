@@ -153,3 +153,9 @@ def test_a_gamma_row_s_shape_is_its_weight_over_the_dispersion(claims):
     shape = claims["n"] / (fit.deviance / len(claims))
     assert fit.llf == pytest.approx(stats.gamma.logpdf(claims["cost"], shape, scale=fit.fittedvalues / shape).sum())
     assert "x0" in rf.step(fit).terms and len(rf.step(fit).terms) <= 4
+
+
+def test_other_counts_are_other_data_but_other_precisions_are_not(raw):
+    for family, comparable in (("poisson", False), ("gaussian", True)):
+        fits = [rf.glm("count ~ x", raw, family, weights=weights) for weights in (None, "z")]
+        assert rf.compare(*fits).loc["AIC"].notna().all() == comparable

@@ -37,7 +37,8 @@ def difference(first: Model, second: Model, weights_matter: bool) -> str | None:
         if names[0] == names[1]:
             return f"the fits used different rows, or different values of the response {names[0]}. {_SAME_ROWS}"
         return f"the fits have different responses ({names[0]} and {names[1]}). Fit both to the same response."
-    if weights_matter and not weights:
+    counting = any(model_frame.spec.counting for model_frame in model_frames)  # other weights are then other data
+    if (weights_matter or counting) and not weights:
         return "the fits have different weights. Fit both with the same weights."
     return None
 
