@@ -1,12 +1,11 @@
 """What the effect plot of a MARS model draws. Any warning fails a test."""
 
-from itertools import combinations
-
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from figures import assert_legible, caption, drawn
 from matplotlib import pyplot as plt
 from numpy.testing import assert_allclose
 
@@ -28,10 +27,6 @@ def random():
     return np.random.default_rng(2)
 
 
-def drawn(ax, gid):
-    return [artist for artist in ax.get_children() if artist.get_gid() == gid]
-
-
 def curve(ax):
     return drawn(ax, "fit")[0].get_data()
 
@@ -40,8 +35,8 @@ def ticks(ax):
     return [label.get_text() for label in ax.get_xticklabels()]
 
 
-def caption(figure):
-    return " ".join(figure.get_supxlabel().split())
+def rows(ax):
+    return [label.get_text() for label in ax.get_yticklabels()]
 
 
 def test_a_large_model_shows_its_most_important_columns_without_collisions(random):
@@ -54,10 +49,7 @@ def test_a_large_model_shows_its_most_important_columns_without_collisions(rando
     assert [ax.get_xlabel() for ax in panels[:9]] == list(fit.importance().index[:9])
     assert [{ax.get_xlabel(), ax.get_ylabel()} - {"x15"} for ax in panels[9:]] == [{"x14"}, {"x13"}, {"x12"}]
     assert f"Not drawn, unless named: {fit.importance().index[9]}," in caption(figure)
-    figure.canvas.draw()
-    for ax in panels:
-        boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
-        assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert_legible(figure)
     assert [ax.get_xlabel() for ax in fit.plot_effects(["x0", "x3"]).axes] == ["x0", "x3"]
 
 
@@ -68,7 +60,7 @@ def test_outliers_do_not_flatten_the_curve(random):
     figure = rf.mars("y ~ x", {"x": x, "y": y}, max_terms=3).plot_effects()
     ax = figure.axes[0]
     assert ax.get_xlim()[1] < 15 and np.ptp(ax.get_ylim()) < 1.5 * np.ptp(curve(ax)[1])
-    assert "Some points lie beyond the axes." in caption(figure)
+    assert "Some points lie above or below the axes. The axes leave out far values of x (1 row)." in caption(figure)
 
 
 def test_a_row_near_the_others_stays_on_the_axis():
@@ -78,23 +70,44 @@ def test_a_row_near_the_others_stays_on_the_axis():
 
 
 @pytest.mark.parametrize("table", [pd.DataFrame, pl.from_pandas])
-def test_only_the_levels_that_the_model_tells_apart_and_the_gap(random, table):
+def test_every_level_and_the_gap_are_named_in_the_order_of_their_effects(random, table):
     g = pd.Series(random.choice([f"town {number}" for number in range(20)], N)).mask(random.random(N) < 0.1)
     y = 4.0 * (g == "town 3") - 7 * (g == "town 11") + 2 * g.isna() + np.tile([-0.01, 0.01], N // 2)
     fit = rf.mars("y ~ g", table(pd.DataFrame({"g": g, "y": y})), max_terms=4)
     ax = fit.plot_effects().axes[0]
-    assert ticks(ax) == ["town 11", "(18 others)", "town 3", "(missing)"]
-    assert_allclose(curve(ax)[1], [-7, 0, 4, 2], atol=0.01)
+    others = sorted(set(g.dropna()) - {"town 3", "town 11"})
+    assert ticks(ax) == ["town 11", *others, "town 3", "(missing)"]
+    assert_allclose(curve(ax)[1], fit.predict({"g": [*ticks(ax)[:-1], None]}))
     places, heights = drawn(ax, "rows")[0].get_offsets().T
-    assert_allclose(heights, np.array([-7, 0, 4, 2])[places.round().astype(int)], atol=0.03)
+    assert_allclose(heights, curve(ax)[1][places.round().astype(int)], atol=0.03)
 
 
-def test_every_level_that_is_drawn_is_named(random):
-    codes = np.minimum(random.integers(0, 50, 4 * N), 40)
-    data = {"g": [f"g{code}" for code in codes], "y": codes + random.normal(size=codes.size) / 9}
-    figure = rf.mars("y ~ x", {"x": data["y"] + 1, **data}).plot_effects(["g", "x"])
-    assert len(ticks(figure.axes[0])) == len(curve(figure.axes[0])[0]) == 14 and "g40" in ticks(figure.axes[0])
-    assert "In g, only 14 levels are drawn" in caption(figure)
+def towns(random, count):
+    """Return a fit in which only the last of some towns differs, and the towns."""
+    names = np.array([f"Town number {number}" for number in range(count)])
+    g, x = np.tile(names, 12), random.uniform(size=12 * count)
+    y = x + 5 * (g == names[-1]) + random.normal(size=g.size) / 9
+    return rf.mars("y ~ x + factor(g)", {"x": x, "g": g, "y": y}, max_terms=3), names
+
+
+@pytest.mark.parametrize("count", [5, 13, 70])
+def test_a_panel_is_as_wide_as_its_levels_need(random, count):
+    fit, names = towns(random, count)
+    figure = fit.plot_effects(["g", "x"])
+    assert sorted(tick.replace("\n", " ") for tick in ticks(figure.axes[0])) == sorted(names)
+    assert "no room" not in caption(figure)
+    assert_legible(figure)
+
+
+def test_levels_that_cannot_fit_are_counted_and_the_unusual_one_stays(random):
+    fit, names = towns(random, 250)
+    figure = fit.plot_effects("g")
+    assert len(ticks(figure.axes[0])) == 70 and ticks(figure.axes[0])[-1] == names[-1]
+    assert "There is no room for 180 of the 250 levels of g" in caption(figure)
+    _, ax = plt.subplots(figsize=(4, 4))
+    fit.plot_effects("g", ax)
+    assert len(ticks(ax)) == len(curve(ax)[0]) < 20 and ticks(ax)[-1] == names[-1]
+    assert f"no room for {250 - len(ticks(ax))} of the 250 levels" in " ".join(ax.get_title().split())
 
 
 def test_long_levels_are_never_cut_alike(random):
@@ -120,7 +133,7 @@ def test_a_missing_number_has_a_place_of_its_own(random, dated):
     assert (drawn(ax, "rows")[0].get_offsets()[:, 0] > curve(ax)[0].max()).sum() == gap.sum()
 
 
-def test_a_pair_shows_the_values_that_interact(random):
+def test_a_pair_shows_every_level_and_whether_a_number_is_missing(random):
     x, z = random.uniform(0, 1, (2, N))
     code, gap = random.choice(30, N, p=[0.3, 0.14, *[0.02] * 28]), random.random(N) < 0.3
     y = x * (1 + 9 * (code == 1) + 6 * gap) + random.normal(size=N) / 50
@@ -128,7 +141,39 @@ def test_a_pair_shows_the_values_that_interact(random):
     figure = rf.mars("y ~ x + z + factor(code)", data, degree=2, max_terms=8).plot_effects()
     legends = [ax.get_legend() for ax in figure.axes if ax.get_legend()]
     keys = {box.get_title().get_text(): [text.get_text() for text in box.get_texts()] for box in legends}
-    assert keys == {"code": ["0", "1"], "z": [f"{np.median(z[~gap]):.6g}", "(missing)"]}
+    assert keys == {"z": [f"{np.median(z[~gap]):.6g} (median)", "(missing)"]}
+    (heat_map,) = [ax for ax in figure.axes if ax.get_ylabel() == "code"]
+    assert rows(heat_map) == list(map(str, range(30)))
+    assert_legible(figure)
+
+
+def test_a_heat_map_has_a_cell_for_every_two_levels(random):
+    a, b = random.choice(list("abcd"), N), pd.Series(random.choice([f"class {n}" for n in range(11)], N))
+    b = b.mask(random.random(N) < 0.1)
+    y = 2 * (a == "a") + 5 * ((a == "a") & (b == "class 3")) + random.normal(size=N) / 9
+    fit = rf.mars("y ~ a + b", {"a": a, "b": b, "y": y}, degree=2)
+    figure = fit.plot_effects()
+    ax = figure.axes[2]
+    assert sorted(ticks(ax)) == list("abcd") and set(rows(ax)) == {*b.dropna(), "(missing)"}
+    expected = [fit.predict({"a": ticks(ax), "b": [level] * 4}) for level in [*rows(ax)[:-1], None]]
+    assert_allclose(ax.collections[0].get_array(), expected)
+    assert_legible(figure)
+    assert "leaves out missing values of b" in caption(fit.plot_surface("a", "b"))
+
+
+def test_levels_with_the_same_line_have_the_same_colour(random):
+    x, g = random.uniform(size=N), random.choice(list("abc"), N)
+    data = {"x": x, "g": g, "y": x * (1 + 5 * (g == "b")) + random.normal(size=N) / 50}
+    figure = rf.mars("y ~ x + g", data, degree=2, max_terms=4).plot_effects()
+    legend = figure.axes[2].get_legend()
+    colours = {text.get_text(): line.get_color() for text, line in zip(legend.texts, legend.get_lines(), strict=True)}
+    assert colours["a"] == colours["c"] != colours["b"] and "one colour share a line" in caption(figure)
+
+
+def test_a_surface_counts_the_levels_that_it_cannot_name(random):
+    data = {"g": random.integers(0, 60, N).astype(str), "x": random.uniform(size=N), "y": random.normal(size=N)}
+    figure = rf.ols("y ~ factor(g) + x", data).plot_surface("g", "x")
+    assert f"room to name only {len(ticks(figure.axes[0]))} of the 60 levels of g" in caption(figure)
 
 
 def test_a_factor_that_is_mostly_missing_is_held_missing(random):

@@ -1,4 +1,4 @@
-"""The columns of a MARS model as axes: only the levels that it tells apart, numbers without far tails, and gaps."""
+"""The columns of a MARS model as axes: every level by name, numbers without their far tails, and gaps."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -16,48 +16,49 @@ from regformula.design.predictors import Predictor
 from regformula.errors import listing
 from regformula.fitting.fit import Fit
 from regformula.fitting.prediction import predict_defined
-from regformula.formula.evaluate import evaluate
 from regformula.formula.inverse import Transformation
 from regformula.formula.tree import Node, column_node
-from regformula.report.plots.predictors import PredictorAxis, mark_levels
+from regformula.report.plots.predictors import LONGEST_LEVEL, MISSING, SLANTED, PredictorAxis, told_apart
 from regformula.report.plots.sheet import SMALL, clipped, literal, size_of, wrapped
 from regformula.report.plots.slices import Slices
 
-MISSING = "(missing)"
 _TAIL, _TAIL_ROWS, _LARGEST_TAIL = 0.01, 3, 0.05  # what lies beyond the bulk on each side
 _BEYOND = 0.25  # how far an axis goes past the bulk and the knots, as a share of their range
-_LONGEST_LEVEL, _LONGEST_LIST = 24, 16
-_MOST_WRAPPED = 5  # slanted names that have room for a second line
-_LETTERS_PER_INCH, _SHORTEST_LINE = 14, 11  # with less room than that, names are slanted and not wrapped
-_MOST_LEVELS, _MOST_ALONE, _MOST_CROSSED = 14, 28, 8  # as many as can all be named, in each kind of panel
+_LETTERS_PER_INCH, _SHORTEST_LINE, _MOST_LINES = 12, 11, 3  # names that cannot be wrapped within these are slanted
 
 
 @dataclass(frozen=True)
-class GroupedAxis(PredictorAxis):
-    """Levels in groups. ``observed`` has one level of each group, in the order of the axis."""
+class LevelAxis(PredictorAxis):
+    """Levels in the order of ``observed``, each with its name. A gap is a level too."""
 
-    place_of: pd.Series  # by level
     names: list[str]
-    legend: str  # says which levels a name stands for
+    left_out: list[str]
 
     def places(self, values: np.ndarray) -> np.ndarray:
-        return self.place_of.reindex(values).to_numpy(float)
+        found = pd.Index(self.observed).get_indexer(values)
+        return np.where(found < 0, np.nan, found)
 
     def words(self, values: np.ndarray) -> list[str]:
         return [self.names[int(place)] for place in self.places(values)]
 
     def note(self) -> str:
-        return self.legend
+        if not self.left_out:
+            return ""
+        return (
+            f"There is no room for {len(self.left_out):,} of the {len(self.left_out) + len(self.names):,} levels of "
+            f"{clipped(self.name)}, those with the most ordinary effects: {listing(map(clipped, self.left_out))}."
+        )
 
     def mark(self, axis: Axis, upright: bool = False) -> None:
         axis.set_label_text(literal(self.name, 28))
+        places, longest = range(len(self.names)), max(map(len, self.names))
         room = int(_LETTERS_PER_INCH * size_of(axis.axes)[0] / len(self.names))
-        if not upright and max(map(len, self.names)) > room >= _SHORTEST_LINE:
-            axis.set_ticks(range(len(self.names)), [wrapped(name, room) for name in self.names], fontsize=SMALL)
+        if upright:
+            axis.set_ticks(places, told_apart(self.names, LONGEST_LEVEL), fontsize=SMALL)
+        elif longest <= room or (room >= _SHORTEST_LINE and longest <= _MOST_LINES * room):
+            axis.set_ticks(places, [wrapped(name, room) for name in self.names], fontsize=SMALL)
         else:
-            mark_levels(axis, self.names, upright, _LONGEST_LEVEL)
-            if len(self.names) <= _MOST_WRAPPED:
-                axis.set_ticklabels([wrapped(name, _LONGEST_LEVEL) for name in self.names])
+            axis.set_ticks(places, told_apart(self.names, LONGEST_LEVEL), fontsize=SMALL, **SLANTED)
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,8 @@ class TrimmedAxis(PredictorAxis):
 class MarsSlices(Slices):
     """Predictions near the typical row, on the scale of the response or with its transformation ``undone``."""
 
-    def __init__(self, fit: Fit, model_frame: ModelFrame, undone: Transformation | None, alone: bool) -> None:
-        self._most_levels = _MOST_ALONE if alone else _MOST_LEVELS
-        self.undone, self.axes = undone, dict[str, PredictorAxis]()
+    def __init__(self, fit: Fit, model_frame: ModelFrame, undone: Transformation | None, most_levels: int) -> None:
+        self.undone, self.most_levels, self.axes = undone, most_levels, dict[str, PredictorAxis]()
         super().__init__(fit, model_frame, "plot_effects()")
         if self.typical:
             self.held = {name: self._commonest(self.grid[name]) for name in self.names}
@@ -82,7 +82,7 @@ class MarsSlices(Slices):
         if name not in self.axes:
             column = super().__getitem__(name)
             is_factor = any(source.node == column_node(name) for source in self.fit.design.sources)
-            self.axes[name] = self._merged(column) if column.levelled or is_factor else self._bulk(column)
+            self.axes[name] = self._levels(column) if column.levelled or is_factor else self._bulk(column)
         return self.axes[name]
 
     def predict(self, varied: Varied) -> np.ndarray:
@@ -100,16 +100,17 @@ class MarsSlices(Slices):
     def crossed(self, pair: tuple[str, str], factors: Sequence[Node]) -> "MarsSlices":
         """Return slices for two columns that share some ``factors``.
 
-        A column that those only test keeps the values that they single out, and the commonest of the others.
+        A number of which those ask only whether it is missing has two levels: its median and the gap.
         """
         crossed = copy(self)
         crossed.axes = dict(self.axes)
         for name in pair:
-            own = [node for node in factors if name in node.names]
-            tests = [factor for node in own if isinstance(factor := read_factor(node, self.fit.design), Condition)]
-            only_gaps = len(tests) == len(own) and all(test.value == "is.na" for (test,) in tests)
-            if self[name].levelled or only_gaps:
-                crossed.axes[name] = self._singled_out(super().__getitem__(name), own)
+            own = [read_factor(node, self.fit.design) for node in factors if name in node.names]
+            only_gaps = all(isinstance(factor, Condition) and factor.test.value == "is.na" for factor in own)
+            if only_gaps and not self[name].levelled:
+                column = self[name]
+                names = [f"{column.words(np.array([column.typical]))[0]} (median)", MISSING]
+                crossed.axes[name] = _level_axis(column, np.array([column.typical, np.nan]), names, [])
         return crossed
 
     def _held_at(self, name: str) -> str:
@@ -134,48 +135,25 @@ class MarsSlices(Slices):
         inside = observed[(observed >= ends[0]) & (observed <= ends[1])]
         return TrimmedAxis(**vars(replace(column, observed=np.union1d(inside, ends) if column.between else inside)))
 
-    def _groups(self, column: PredictorAxis, factors: Sequence[Node]) -> list[np.ndarray]:
-        """Return the sets of values that some factors treat alike, the commonest first. A gap stands alone."""
-        values, counts = np.unique(column.values.data, return_counts=True)
-        by_rows = np.argsort(-counts, kind="stable")
-        values, counts = values[by_rows], counts[by_rows]
-        if not factors or any(self.grid.columns_of([node]) != [column.name] for node in factors):
-            return list(values[:, None])
-        namespace = self.fit.design.evaluator(self.grid.frame({column.name: values}, {})).namespace()
-        treatment = np.column_stack([_absent(column, values), *(evaluate(node, namespace).data for node in factors)])
-        group = np.unique(treatment, axis=0, return_inverse=True)[1].ravel()
-        return [values[group == number] for number in np.argsort(-np.bincount(group, counts), kind="stable")]
-
-    def _merged(self, column: PredictorAxis) -> GroupedAxis:
-        factors = [node for node in self.fit.design.variables if column.name in node.names]
-        return self._axis(column, self._groups(column, factors), self._most_levels)
-
-    def _singled_out(self, column: PredictorAxis, factors: Sequence[Node]) -> GroupedAxis:
-        groups = self._groups(column, factors)
-        if not self[column.name].levelled:  # present, at the median, or else missing
-            groups = [group if _absent(column, group).any() else np.array([column.typical]) for group in groups]
-        return self._axis(column, [group[:1] for group in groups], _MOST_CROSSED)
-
-    def _axis(self, column: PredictorAxis, groups: list[np.ndarray], most: int) -> GroupedAxis:
+    def _levels(self, column: PredictorAxis) -> LevelAxis:
         """Put unordered levels in the order of their effects, others in their own order, and any gap last.
 
-        Of too many groups, keep the first, which is the commonest, any gap, and those that differ most from the first.
+        Of too many levels, keep the commonest, any gap, and those whose effects are furthest from the median effect.
         """
-        leaders = np.array([group[0] for group in groups])
-        effects, gaps = self.predict({column.name: leaders}), _absent(column, leaders)
-        always = gaps | (np.arange(gaps.size) == 0)
-        kept = np.lexsort([-np.abs(effects - effects[0]), ~always])[:most]
-        along = effects if column.values.kind in ("text", "factor") else leaders
-        order = kept[np.lexsort([along[kept], gaps[kept]])]
-        shown = [groups[position] for position in order]
+        levels, counts = np.unique(column.values.data, return_counts=True)
+        effects, gaps = self.predict({column.name: levels}), _absent(column, levels)
+        always = gaps | (np.arange(levels.size) == counts.argmax())
+        distance = np.abs(effects - pd.Series(effects).median())
+        by_claim = np.lexsort([-counts, -distance, ~always])
+        kept, rest = np.sort(by_claim[: self.most_levels]), by_claim[self.most_levels :]
+        along = effects if column.values.kind in ("text", "factor") else levels
+        shown = levels[kept[np.lexsort([along[kept], gaps[kept]])]]
+        return _level_axis(column, shown, _words(column, shown), _words(column, levels[rest]))
 
-        names, legends = _group_names([_words(column, group) for group in shown])
-        if len(shown) < len(groups):
-            legends.append(f"only {len(shown)} levels are drawn, those that differ most from the commonest")
-        legend = f"In {clipped(column.name)}, {'; '.join(legends)}." if legends else ""
-        place_of = pd.Series(np.repeat(np.arange(len(shown)), list(map(len, shown))), np.concatenate(shown))
-        grouped = replace(column, observed=leaders[order], levelled=True, between=False)
-        return GroupedAxis(**vars(grouped), place_of=place_of, names=names, legend=legend)
+
+def _level_axis(column: PredictorAxis, levels: np.ndarray, names: list[str], left_out: list[str]) -> LevelAxis:
+    levelled = replace(column, observed=levels, levelled=True, between=False)
+    return LevelAxis(**vars(levelled), names=names, left_out=left_out)
 
 
 def _absent(column: Predictor, values: np.ndarray) -> np.ndarray:
@@ -186,18 +164,3 @@ def _words(column: Predictor, values: np.ndarray) -> list[str]:
     gaps = _absent(column, values)
     present = iter(column.words(values[~gaps]))
     return [MISSING if gap else next(present) for gap in gaps]
-
-
-def _group_names(groups: list[list[str]]) -> tuple[list[str], list[str]]:
-    """Return a name for each group of levels, and what those stand for that do not say so themselves."""
-    names, legends = [], []
-    largest = max(groups, key=len)
-    for levels in groups:
-        if len(levels) == 1 or len(", ".join(levels)) <= _LONGEST_LIST:
-            names.append(", ".join(levels))
-        elif levels is largest and len(levels) > 2 and len(groups) > 1:
-            names.append(f"({len(levels):,} others)")
-        else:
-            names.append(f"{levels[0]} +{len(levels) - 1:,}")
-            legends.append(f"{clipped(levels[0])} is with {listing(map(clipped, levels[1:]), 12)}")
-    return names, legends

@@ -9,24 +9,26 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from regformula.design.model_frame import ModelFrame
-from regformula.errors import listing
+from regformula.errors import counted, listing
 from regformula.fitting.fit import Fit
 from regformula.fitting.segments import columns_by_importance
 from regformula.formula.tree import Node
 from regformula.report.means import response_name
 from regformula.report.plots.curves import undone_for
 from regformula.report.plots.effect_panels import STEPS, Panel, chosen_columns, draw_panels
-from regformula.report.plots.mars_axes import MISSING, MarsSlices
+from regformula.report.plots.mars_axes import MarsSlices
+from regformula.report.plots.page import Size, heighten, open_page
+from regformula.report.plots.predictors import LEVEL_INCHES, LONGEST_LEVEL, MISSING, told_apart
 from regformula.report.plots.residuals import fitted_and_resid
 from regformula.report.plots.series import Series
-from regformula.report.plots.sheet import GREY, RED, SMALL, clipped, literal, open_bands, open_sheet, wrapped
-from regformula.report.plots.surfaces import Surface, draw_surface, gaps_note, measure_surface
+from regformula.report.plots.sheet import GREY, RED, SMALL, clipped, literal, open_sheet, size_of
+from regformula.report.plots.surfaces import Surface, draw_surface, gaps_note, measure_surface, surface_notes
 
 _MOST_PANELS, _MOST_PAIRS = 12, 3
+_MOST_LEVELS = 70  # as many as can be named across the page
 _MOST_BINS, _BIN_ROWS = 20, 40
 _FEWEST_ROWS = 10  # behind a point that stands for a group
 _STRIP = (0.05, 0.17)  # where the missing values go, past the end of a number's axis, as shares of its range
-_LEGEND_WIDTH = 20
 _MARGIN = 0.1  # about the curves, as a share of their range
 _POINTS_SHOWN = (0.05, 0.95)  # the quantiles of the points that the vertical axis must also reach
 _WORTH_NARROWING = 0.8  # an axis that would keep more than this share of its range keeps every point
@@ -43,13 +45,24 @@ class _Curve(NamedTuple):
         heights = np.append(self.panel.series[0].mean, [] if self.at_gap is None else self.at_gap)
         return heights[np.isfinite(heights)]
 
+    @property
+    def size(self) -> Size:
+        """The room that the panel needs. A slanted name reaches out to the left by about half of its length."""
+        column = self.panel.column
+        return Size(max(2.4, column.length), max(0.85, column.name_length / 2), 2.7)
+
 
 def mars_effects(
-    fit: Fit, model_frame: ModelFrame, variables: str | Sequence[str] | None, ax: Axes | None, scale: str | None
+    fit: Fit,
+    model_frame: ModelFrame,
+    variables: str | Sequence[str] | None,
+    ax: Axes | None,
+    scale: str | None,
 ) -> Figure:
     """Draw each column's curve, and a surface for each pair among them that shares a term."""
     undone = undone_for(fit, scale)
-    slices = MarsSlices(fit, model_frame, undone, alone=variables is not None and np.size(variables) == 1)
+    most_levels = max(2, int(size_of(ax)[0] / LEVEL_INCHES)) if isinstance(ax, Axes) else _MOST_LEVELS
+    slices = MarsSlices(fit, model_frame, undone, most_levels)
     slices.response = literal(undone.original.text if undone else response_name(fit), 28)
     names = chosen_columns(slices, variables, columns_by_importance(fit))
     shared = _shared_factors(slices, model_frame, names)
@@ -59,27 +72,31 @@ def mars_effects(
 
     rows = _Rows(slices, model_frame)
     curves = [_measure(slices, name, rows) for name in names]
-    grids = [measure_surface(slices.crossed(pair, shared[pair]), *pair) for pair in pairs]
-    count, remedy = len(curves) + len(grids), f"Name one column, as in plot_effects({names[0]!r}, ax=ax)"
-    sheet = open_bands(len(curves), len(grids)) if grids and count > 6 and ax is None else open_sheet(count, ax, remedy)
+    grids = [_measure_pair(slices.crossed(pair, shared[pair]), pair) for pair in pairs]
+    sizes = [curve.size for curve in curves] + [grid.size for grid in grids]
+    remedy = f"Name one column, as in plot_effects({names[0]!r}, ax=ax)"
+    sheet = open_page(sizes) if ax is None else open_sheet(len(sizes), ax, remedy)
     draw_panels(sheet, [curve.panel for curve in curves], slices.response)
     for panel, curve in zip(sheet.panels, curves, strict=False):
         _draw_gap(panel, curve)
     for panel, grid in zip(sheet.panels[len(curves) :], grids, strict=True):
         _draw_pair(panel, grid)
     unseen = _scale_to_curves(sheet.panels, curves, slices.shown_as(rows.response_range))
+    points = "rows" if fit.least_squares else f"groups of at least {_FEWEST_ROWS} rows"
     figure = sheet.finish(
         "The most important come first." if variables is None and len(names) > 1 else "",
-        "Fit over partial residuals." if fit.least_squares else "Fit over the partial residuals of groups of rows.",
+        f"Red is the prediction. Blue points are {points}, adjusted for the other columns (partial residuals).",
         f"The model is of {clipped(response_name(fit))}, transformed back." if undone else "",
-        "Dotted lines mark the knots." if any(curve.panel.knots.size for curve in curves) else "",
+        "Dotted lines mark the knots, where a slope changes." if any(c.panel.knots.size for c in curves) else "",
         unseen,
-        "A pair shows only some of the levels that interact." if any(g.x.note() or g.y.note() for g in grids) else "",
+        _tails_note(curves),
+        *surface_notes(grids, sheet.panels[len(curves) :]),
         left_out,
         *slices.notes([*((name,) for name in names), *pairs]),
         gaps_note([curve.panel.series[0].mean for curve in curves] + [grid.heights for grid in grids]),
     )
-    sheet.heighten()
+    if ax is None:
+        heighten(sheet)
     return figure
 
 
@@ -165,6 +182,21 @@ def _measure(slices: MarsSlices, name: str, rows: _Rows) -> _Curve:
     return _Curve(Panel(column, [series], column.places(slices.knots(name))), at_gap)
 
 
+def _measure_pair(slices: MarsSlices, pair: Pair) -> Surface:
+    """Put the column with more levels on the vertical axis, where names are easier to read."""
+    return measure_surface(slices, *sorted(pair, key=lambda name: slices[name].length))
+
+
+def _tails_note(curves: list[_Curve]) -> str:
+    """Count the rows that lie beyond the ends of each number's axis."""
+    counts = []
+    for column in (curve.panel.column for curve in curves if not curve.panel.column.levelled):
+        beyond = (column.values.data < column.observed[0]) | (column.values.data > column.observed[-1])
+        if beyond.any():
+            counts.append(f"{clipped(column.name)} ({counted(int(beyond.sum()), 'row')})")
+    return f"The axes leave out far values of {listing(counts, _MOST_PANELS)}." if counts else ""
+
+
 def _strip(places: np.ndarray) -> np.ndarray:
     return places[-1] + np.ptp(places) * np.array(_STRIP)
 
@@ -188,9 +220,9 @@ def _draw_pair(ax: Axes, surface: Surface) -> None:
     draw_surface(ax, surface)
     if legend := ax.get_legend():
         legend.set(loc="upper left", bbox_to_anchor=(1, 1), frame_on=False)
-        levels = surface.x if surface.x.levelled else surface.y
-        for text, name in zip(legend.get_texts(), levels.words(levels.observed), strict=True):
-            text.set_text(wrapped(name, _LEGEND_WIDTH))
+        names = told_apart(surface.y.words(surface.y.observed), LONGEST_LEVEL)
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set_text(name)
 
 
 def _scale_to_curves(panels: list[Axes], curves: list[_Curve], response_range: np.ndarray) -> str:
@@ -200,7 +232,8 @@ def _scale_to_curves(panels: list[Axes], curves: list[_Curve], response_range: n
     """
     heights = np.concatenate([curve.heights for curve in curves])
     places, points = np.hstack([curve.panel.series[0].rows or () for curve in curves])
-    seen = points[np.isfinite(places) & np.isfinite(points)]
+    points = points[np.isfinite(places)]
+    seen = points[np.isfinite(points)]
     low, high = panels[0].get_ylim()
     likely = np.clip(heights, *np.sort(response_range))
     if likely.size and seen.size and np.ptp(likely):
@@ -212,4 +245,4 @@ def _scale_to_curves(panels: list[Axes], curves: list[_Curve], response_range: n
                 panel.set_ylim(low, high)
     if ((heights < low) | (heights > high)).any():
         return "A curve that leaves the axes has gone beyond any response: no row is like that."
-    return "Some points lie beyond the axes." if ((seen >= low) & (seen <= high)).sum() < points.size else ""
+    return "Some points lie above or below the axes." if ((seen >= low) & (seen <= high)).sum() < points.size else ""

@@ -13,6 +13,12 @@ from regformula.design.predictors import MOST_LEVELS, Predictor
 from regformula.formula.zones import to_times
 from regformula.report.plots.sheet import SMALL, clipped, literal, size_of
 
+MISSING = "(missing)"
+LEVEL_INCHES = 0.18  # along an axis, for one level's name
+LONGEST_LEVEL = 48
+SLANTED: dict[str, Any] = {"rotation": 55, "ha": "right", "rotation_mode": "anchor"}
+_LETTER_INCHES = 0.065
+
 
 @dataclass(frozen=True)
 class PredictorAxis(Predictor):
@@ -22,6 +28,18 @@ class PredictorAxis(Predictor):
     def whole(self) -> bool:
         """Whether the column holds only whole numbers, to judge by its quantiles."""
         return not np.any(self.observed % 1)
+
+    @property
+    def length(self) -> float:
+        """The inches that the axis needs to name every level; none for a number."""
+        return LEVEL_INCHES * self.observed.size if self.levelled else 0.0
+
+    @property
+    def name_length(self) -> float:
+        """The inches that the longest name of a level takes; none for a number."""
+        if not self.levelled:
+            return 0.0
+        return _LETTER_INCHES * min(max(map(len, self.words(self.observed))), LONGEST_LEVEL)
 
     def places(self, values: np.ndarray) -> np.ndarray:
         """Return where values lie on the axis; NaN for one that has no place."""
@@ -57,14 +75,19 @@ class PredictorAxis(Predictor):
             axis.set_major_locator(MaxNLocator(4 if long else 6, steps=[1, 2, 5, 10], integer=self.whole))
 
 
-def mark_levels(axis: Axis, names: list[str], upright: bool = False, longest: int = 16) -> None:
-    """Name the places 0, 1, ... of an axis: all, or every few if there is no room. No two names are cut alike."""
-    while longest < max(map(len, names)) and len({clipped(name, longest) for name in names}) < len(set(names)):
-        longest += 4
-    inches = size_of(axis.axes)[upright]
-    letters_per_inch = len(names) * (min(max(map(len, names)), longest) + 1) / inches
+def mark_levels(axis: Axis, names: list[str], upright: bool = False) -> None:
+    """Name the places 0, 1, ... of an axis: all, or every few if there is no room."""
+    names, inches = told_apart(names, 16), size_of(axis.axes)[upright]
+    letters_per_inch = len(names) * (max(map(len, names)) + 1) / inches
     stride = ceil(len(names) / (6 * inches))
     style: dict[str, Any] = {"fontsize": SMALL} if letters_per_inch > 11 else {}
     if letters_per_inch > 14 and not upright:
-        style |= {"rotation": 55, "ha": "right", "rotation_mode": "anchor"}
-    axis.set_ticks(range(0, len(names), stride), [literal(name, longest) for name in names[::stride]], **style)
+        style |= SLANTED
+    axis.set_ticks(range(0, len(names), stride), names[::stride], **style)
+
+
+def told_apart(names: list[str], longest: int) -> list[str]:
+    """Return ``literal`` names, cut to ``longest`` characters, or to more if two would then be alike."""
+    while longest < max(map(len, names)) and len({clipped(name, longest) for name in names}) < len(set(names)):
+        longest += 4
+    return [literal(name, longest) for name in names]

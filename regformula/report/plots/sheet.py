@@ -12,15 +12,16 @@ import matplotlib as mpl
 from matplotlib import pyplot as plt
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, FigureBase
-from matplotlib.gridspec import GridSpec
+from matplotlib.figure import Figure
+from matplotlib.gridspec import GridSpec, GridSpecFromSubplotSpec
 
 from regformula.errors import check_choice
 from regformula.report.table import escape_latex, printable
 
 BLUE, RED, GREY = "#2a6aa6", "#c8402f", "#6b6b6b"  # the data, the model, and everything that only guides the eye
 SMALL = 8
-_ROW_INCHES = 0.15  # the least that a line of small text needs
+ROW_INCHES = 0.15  # the least that a line of small text needs
+LONE_PANEL = (6.4, 4.6)  # inches
 
 
 def clipped(text: object, most: int = 36) -> str:
@@ -70,25 +71,13 @@ class Sheet:
             vars(self.figure)["_repr_mimebundle_"] = partial(_shown, self.figure)
         return self.figure
 
-    def heighten(self) -> None:
-        """Add to a figure of our own the height that its caption and its slanted or wrapped ticks would take."""
-        if self.borrowed:
-            return
-        rows: dict[float, float] = {}  # by their place on the figure
-        for panel in self.panels:
-            tallest = max((label.get_window_extent().height for label in panel.get_xticklabels()), default=0)
-            place = round(panel.bbox.y0)
-            rows[place] = max(rows.get(place, 0), tallest / self.figure.dpi - _ROW_INCHES)
-        caption = self.figure.get_supxlabel().count("\n") * _ROW_INCHES
-        self.figure.set_figheight(self.figure.get_figheight() + sum(rows.values()) + caption)
-
 
 def _shown(figure: Figure, **_: object) -> None:
     """A notebook shows a cell's value and then every open figure, so a figure shown as a value must close."""
     plt.close(figure)
 
 
-def open_sheet(count: int, ax: Axes | None, remedy: str = "", size: tuple[float, float] = (6.4, 4.6)) -> Sheet:
+def open_sheet(count: int, ax: Axes | None, remedy: str = "", size: tuple[float, float] = LONE_PANEL) -> Sheet:
     """Return ``count`` panels. ``size`` is that of a lone one; ``remedy`` says how to ask for only one."""
     if ax is not None:
         if not isinstance(ax, Axes):
@@ -104,25 +93,11 @@ def open_sheet(count: int, ax: Axes | None, remedy: str = "", size: tuple[float,
         size = (3.9 * columns, 3.1 * rows + 0.5) if columns <= 3 else (3.2 * columns, 2.5 * rows + 0.5)
     figure = plt.figure(figsize=size, layout="constrained")
     grid = figure.add_gridspec(rows, columns)
-    return Sheet(figure, _add_panels(figure, grid, count), False)
+    return Sheet(figure, add_panels(figure, grid, count), False)
 
 
-def open_bands(plain: int, keyed: int) -> Sheet:
-    """Return some panels above some that are laid out apart, as their colour bars and legends would narrow them all."""
-    columns = 3 if plain in (1, 2, 3, 5, 6, 9) else 4
-    rows = ceil(plain / columns)
-    heights = [rows, *[1] * ceil(keyed / 3)]
-    figure = plt.figure(figsize=(13.2, 2.9 * sum(heights) + 0.5), layout="constrained")
-    bands = figure.add_gridspec(len(heights), 3, height_ratios=heights)
-    above = figure.add_subfigure(bands[0, :])
-    panels = _add_panels(above, above.add_gridspec(rows, columns), plain)
-    for place in range(keyed):
-        cell = figure.add_subfigure(bands[1 + place // 3, place % 3])
-        panels += _add_panels(cell, cell.add_gridspec(), 1)
-    return Sheet(figure, panels, False)
-
-
-def _add_panels(figure: FigureBase, grid: GridSpec, count: int) -> list[Axes]:
+def add_panels(figure: Figure, grid: GridSpec | GridSpecFromSubplotSpec, count: int) -> list[Axes]:
+    """Return panels in the first ``count`` cells of a grid."""
     panels = [figure.add_subplot(grid[divmod(place, grid.ncols)]) for place in range(count)]
     for panel in panels:
         panel.spines[["top", "right"]].set_visible(False)
@@ -139,7 +114,7 @@ def open_panels(names: Sequence[str], which: str | None, ax: Axes | None) -> tup
 
 def open_list(count: int, ax: Axes | None) -> Sheet:
     """Return one panel that is tall enough to name ``count`` rows."""
-    return open_sheet(1, ax, size=(7.0, 1.6 + max(min(0.3 * count, 6), 1.1 * _ROW_INCHES * count)))
+    return open_sheet(1, ax, size=(7.0, 1.6 + max(min(0.3 * count, 6), 1.1 * ROW_INCHES * count)))
 
 
 def size_of(ax: Axes) -> tuple[float, float]:
@@ -150,7 +125,7 @@ def size_of(ax: Axes) -> tuple[float, float]:
 def name_rows(sheet: Sheet, ax: Axes, labels: Sequence[str]) -> None:
     """Name the rows at 0, 1, ... from the top down; every few of them, if the panel was not made to hold them all."""
     fitted = not sheet.borrowed and len(sheet.panels) == 1
-    stride = 1 if fitted else ceil(len(labels) * 0.8 * _ROW_INCHES / size_of(ax)[1])
+    stride = 1 if fitted else ceil(len(labels) * 0.8 * ROW_INCHES / size_of(ax)[1])
     names = [literal(label, 44 if fitted else 22) for label in labels[::stride]]
     ax.set_yticks(range(0, len(labels), stride), names, fontsize=SMALL if len(labels) > 12 else None)
     ax.set_ylim(len(labels) - 0.4, -0.6)

@@ -10,10 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from regformula.design.model_frame import ModelFrame
+from regformula.errors import listing
 from regformula.fitting.fit import Fit
+from regformula.report.plots.page import Size
 from regformula.report.plots.points import dots
 from regformula.report.plots.predictors import PredictorAxis
-from regformula.report.plots.sheet import SMALL, add_legend, explain, open_sheet
+from regformula.report.plots.sheet import SMALL, add_legend, clipped, explain, open_sheet
 from regformula.report.plots.slices import UNDETERMINED, Slices
 from regformula.report.table import number
 
@@ -22,6 +24,7 @@ _COLOURS = ListedColormap(mpl.colormaps["YlOrRd"](np.linspace(0, 0.7, 256)))
 _STEPS = 60
 _MOST_CURVES = 8
 _MOST_WRITTEN = 8  # levels along each side of a grid whose cells show their numbers
+_CELL_INCHES = 0.55  # the width of such a cell
 
 
 class Surface(NamedTuple):
@@ -34,6 +37,17 @@ class Surface(NamedTuple):
     heights: np.ndarray
     response: str
 
+    @property
+    def written(self) -> bool:
+        """Whether it is a grid of cells that show their numbers."""
+        return self.x.levelled and self.y.levelled and max(self.heights.shape) <= _MOST_WRITTEN
+
+    @property
+    def size(self) -> Size:
+        """The room that it needs to name every level, with a colour bar or a legend."""
+        across = _CELL_INCHES * self.x_places.size if self.written else self.x.length
+        return Size(max(2.5, across), 1.8 + self.y.name_length, max(2.9, 0.7 + self.y.length))
+
 
 def surface(fit: Fit, model_frame: ModelFrame, x: str, y: str, ax: Axes | None) -> Figure:
     """Draw the fit over ``x`` and ``y``; in perspective, if ``ax`` is three-dimensional."""
@@ -43,8 +57,34 @@ def surface(fit: Fit, model_frame: ModelFrame, x: str, y: str, ax: Axes | None) 
     if x == y:
         raise ValueError(f"a surface needs two different columns. For one, use plot_effects({x!r}).")
     found, sheet = measure_surface(slices, x, y), open_sheet(1, ax, size=(6.4, 5.0))
-    draw_surface(sheet.panels[0], found)
-    return sheet.finish(*slices.notes([(x, y)]), gaps_note([found.heights]))
+    panel = sheet.panels[0]
+    draw_surface(panel, found)
+    notes = [*surface_notes([found], [panel]), _unnamed_note(panel, found), gaps_note([found.heights])]
+    return sheet.finish(*slices.notes([(x, y)]), *notes)
+
+
+def _unnamed_note(ax: Axes, found: Surface) -> str:
+    """Count the levels of a drawn surface whose names there was no room for."""
+    counts = []
+    for column, axis in ((found.x, ax.xaxis), (found.y, ax.yaxis)):
+        named, levels = len(axis.get_ticklocs()), column.observed.size
+        if column.levelled and levels > _MOST_CURVES and named < levels:
+            counts.append(f"{named} of the {levels} levels of {clipped(column.name)}")
+    return f"There is room to name only {' and '.join(counts)}." if counts else ""
+
+
+def surface_notes(surfaces: list[Surface], panels: list[Axes]) -> list[str]:
+    """Say of some drawn surfaces whose missing values have no place, and whether any lines coincide."""
+    names = []
+    for column in (column for found in surfaces for column in (found.x, found.y)):
+        gaps = column.values.data[column.values.absent()]
+        if np.isnan(column.places(gaps[:1])).any():
+            names.append(clipped(column.name))
+    coincide = any(len({line.get_color() for line in panel.lines}) < len(panel.lines) for panel in panels)
+    return [
+        f"A panel of two columns leaves out missing values of {listing(dict.fromkeys(names))}." if names else "",
+        "In a legend, levels of one colour share a line." if coincide else "",
+    ]
 
 
 def gaps_note(fitted: list[np.ndarray]) -> str:
@@ -89,7 +129,12 @@ def draw_surface(ax: Axes, found: Surface) -> None:
 
 
 def _curves(ax: Axes, found: Surface) -> None:
-    lines = [ax.plot(found.x_places, curve, linewidth=2, gid="fit")[0] for curve in found.heights]
+    """Draw a line for each level. Levels whose lines coincide share a colour, so that none seems to be absent."""
+    colours: dict[bytes, str] = {}
+    lines = []
+    for curve in found.heights:
+        colour = colours.setdefault(curve.tobytes(), f"C{len(colours)}")
+        lines += ax.plot(found.x_places, curve, color=colour, linewidth=2, gid="fit")
     add_legend(ax, lines, found.y.words(found.y.observed), found.y.name, 20)
     ax.set_ylabel(f"Fitted {found.response}")
 
@@ -115,7 +160,7 @@ def _cells(ax: Axes, found: Surface) -> None:
     edges = _edges(found.x_places, found.x.levelled), _edges(found.y_places, found.y.levelled)
     mesh = ax.pcolormesh(*edges, heights, cmap=_COLOURS, rasterized=True)
     ax.figure.colorbar(mesh, ax=ax, label=f"Fitted {found.response}")
-    if found.x.levelled and found.y.levelled and max(heights.shape) <= _MOST_WRITTEN:
+    if found.written:
         for (row, column), height in np.ma.ndenumerate(heights):
             ax.text(column, row, number(float(height), 3), color="black", fontsize=SMALL, ha="center", va="center")
 
