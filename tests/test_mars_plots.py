@@ -211,3 +211,60 @@ def test_a_column_outside_the_model_shows_the_residuals_at_every_level(iris):
     _, ax = plt.subplots()
     assert fit.plot_effects("Species", ax) is ax.figure
     assert sorted(ticks(ax)) == sorted(iris["Species"].unique()) and "Not in the model" in ax.get_title()
+
+
+def band(ax):
+    """Return the lower and the upper edge of the band at each step of a curve."""
+    corners = pd.DataFrame(drawn(ax, "band")[0].get_paths()[0].vertices)
+    return corners.groupby(0)[1].agg(["min", "max"])
+
+
+@pytest.mark.parametrize("response", ["O3", "log(O3)", "I(-log(O3))"])
+def test_the_band_is_the_prediction_interval(ozone, response):
+    fit = rf.mars(f"{response} ~ temp + ibt", ozone)
+    figure = fit.plot_effects("temp", scale="original", alpha=0.2)
+    rows = {"temp": curve(figure.axes[0])[0], "ibt": ozone["ibt"].median()}
+    assert_allclose(band(figure.axes[0]), fit.predict(rows, "prediction", 0.2, scale="original")[["lower", "upper"]])
+    assert "where 80% of new rows should fall" in caption(figure)
+
+
+def test_levels_and_gaps_have_intervals_for_a_row_of_the_median_weight(random):
+    x, g, w = random.uniform(size=N), random.choice(list("abc"), N), random.uniform(1, 9, N)
+    gap = random.random(N) < 0.2
+    y = np.where(gap, -2, x) + (g == "b") + random.normal(size=N) / w**0.5
+    fit = rf.mars("y ~ x + g", {"x": np.where(gap, np.nan, x), "g": g, "y": y}, weights=w)
+    figure = fit.plot_effects(["x", "g"])
+
+    def limits(rows):
+        return fit.predict(rows, "prediction", weights=np.median(w))[["lower", "upper"]]
+
+    def bars(ax, gid):
+        return np.array(drawn(ax, gid)[0].get_segments())[:, :, 1]
+
+    by_x, by_g = figure.axes
+    assert_allclose(bars(by_g, "band"), limits({"g": ticks(by_g), "x": np.median(x[~gap])}))
+    assert_allclose(bars(by_x, "gap band"), limits({"g": pd.Series(g).mode(), "x": np.nan}))
+    assert f"95% of new rows of the median weight, {np.median(w):.4g}," in caption(figure)
+
+
+def test_a_large_table_is_not_searched_again_unless_a_band_is_asked_for(ozone, monkeypatch):
+    monkeypatch.setattr("regformula.report.plots.mars_bands._MOST_CELLS", 2 * len(ozone) - 1)
+    fit = rf.mars("O3 ~ temp + ibt", ozone)
+    large, declined = fit.plot_effects(), fit.plot_effects(alpha=None)
+    assert not drawn(large.axes[0], "band") and "alpha=0.05 adds them" in caption(large)
+    assert not drawn(declined.axes[0], "band") and "band" not in caption(declined)
+    assert "_validation" not in vars(fit)
+    assert drawn(fit.plot_effects(alpha=0.05).axes[0], "band")
+
+
+def test_a_band_along_a_curve_that_is_held_to_its_bounds_gives_no_warning(ozone):
+    ax = rf.mars("O3 ~ temp", ozone, bounds=(5, 20)).plot_effects().axes[0]
+    assert curve(ax)[1].max() == 20 and (band(ax)["max"] > curve(ax)[1]).all()
+
+
+def test_a_band_that_cannot_be_drawn_is_refused_and_leaves_no_figure(ozone):
+    fit, counts = rf.mars("O3 ~ temp", ozone), rf.mars("O3 ~ temp", ozone, family="poisson")
+    for model, alpha, message in [(fit, 0.95, "pass alpha=0.05"), (fit, "yes", "'auto'"), (counts, 0.1, "no interval")]:
+        with pytest.raises(ValueError, match=message):
+            model.plot_effects(alpha=alpha)
+    assert not plt.get_fignums()

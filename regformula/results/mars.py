@@ -347,11 +347,35 @@ class MARSResult(SumsOfSquares, Deviances):
         return plots().mars_overview(self._saved() if calibrated else self._fit, model_frame, which, ax)
 
     def plot_effects(
-        self, variables: str | Sequence[str] | None = None, ax: "Axes | None" = None, *, scale: str | None = None
+        self,
+        variables: str | Sequence[str] | None = None,
+        ax: "Axes | None" = None,
+        *,
+        scale: str | None = None,
+        alpha: float | Literal["auto"] | None = "auto",
     ) -> "Figure":
         """Draw each column's curve with its knots over partial residuals, and a surface for each interacting pair.
 
-        Without ``variables`` there are at most 12 panels, the most important first. A response such as ``log(y)`` is
-        drawn as ``y``, unless ``scale="response"``.
+        Parameters
+        ----------
+        variables
+            The columns to draw. Without them there are at most 12 panels, the most important first.
+        ax
+            Axes to draw one column on.
+        scale
+            A response such as ``log(y)`` is drawn as ``y``, unless this is "response".
+        alpha
+            A number adds the 1 - ``alpha`` prediction band, for which the search is repeated in each fold, and None
+            leaves it out. "auto" is 0.05 for least squares, if the rows times the candidates are at most 500,000.
+
+        Examples
+        --------
+        >>> import regformula as rf
+        >>> fit = rf.mars("O3 ~ temp + ibt", rf.datasets.load("ozone"))
+        >>> fit.plot_effects("temp", alpha=0.2).axes[0].get_xlabel()
+        'temp'
         """
-        return plots().mars_effects(self._fit, self._model.model_frame("plot_effects()"), variables, ax, scale)
+        if isinstance(alpha, str):
+            check_choice("alpha, if it is no number,", alpha, ("auto", None))
+        model_frame = self._model.model_frame("plot_effects()")
+        return plots().mars_effects(self._fit, model_frame, variables, ax, scale, alpha, self.predict)

@@ -1,13 +1,15 @@
 """A MARS model's effects: the curves of its most important columns, and a surface for each interacting pair."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from regformula.design.grid import Varied
 from regformula.design.model_frame import ModelFrame
 from regformula.errors import counted, listing
 from regformula.fitting.fit import Fit
@@ -17,6 +19,7 @@ from regformula.report.means import response_name
 from regformula.report.plots.curves import undone_for
 from regformula.report.plots.effect_panels import STEPS, Panel, chosen_columns, draw_panels
 from regformula.report.plots.mars_axes import MarsSlices
+from regformula.report.plots.mars_bands import Band, choose_band
 from regformula.report.plots.page import Size, heighten, open_page
 from regformula.report.plots.predictors import LEVEL_INCHES, LONGEST_LEVEL, MISSING, told_apart
 from regformula.report.plots.residuals import fitted_and_resid
@@ -39,11 +42,20 @@ Pair = tuple[str, str]
 class _Curve(NamedTuple):
     panel: Panel
     at_gap: float | None  # the fit where a number is missing, if it ever is
+    gap_band: np.ndarray | None  # a column of limits for the gap, or no column if there is none; None without a band
 
     @property
     def heights(self) -> np.ndarray:
         heights = np.append(self.panel.series[0].mean, [] if self.at_gap is None else self.at_gap)
         return heights[np.isfinite(heights)]
+
+    @property
+    def limits(self) -> np.ndarray:
+        """The finite limits of the band; none, if there is no band."""
+        if self.gap_band is None:
+            return np.empty(0)
+        limits = np.append(np.asarray(self.panel.series[0].band), self.gap_band)
+        return limits[np.isfinite(limits)]
 
     @property
     def size(self) -> Size:
@@ -58,6 +70,8 @@ def mars_effects(
     variables: str | Sequence[str] | None,
     ax: Axes | None,
     scale: str | None,
+    alpha: float | Literal["auto"] | None,
+    predict: Callable[..., pd.DataFrame],
 ) -> Figure:
     """Draw each column's curve, and a surface for each pair among them that shares a term."""
     undone = undone_for(fit, scale)
@@ -71,7 +85,8 @@ def mars_effects(
         names, pairs, left_out = _most_important(slices, names, pairs)
 
     rows = _Rows(slices, model_frame)
-    curves = [_measure(slices, name, rows) for name in names]
+    band, band_note = choose_band(fit, rows.median_weight, alpha, predict)
+    curves = [_measure(slices, name, rows, band) for name in names]
     grids = [_measure_pair(slices.crossed(pair, shared[pair]), pair) for pair in pairs]
     sizes = [curve.size for curve in curves] + [grid.size for grid in grids]
     remedy = f"Name one column, as in plot_effects({names[0]!r}, ax=ax)"
@@ -86,6 +101,7 @@ def mars_effects(
     figure = sheet.finish(
         "The most important come first." if variables is None and len(names) > 1 else "",
         f"Red is the prediction. Blue points are {points}, adjusted for the other columns (partial residuals).",
+        band_note,
         f"The model is of {clipped(response_name(fit))}, transformed back." if undone else "",
         "Dotted lines mark the knots, where a slope changes." if any(c.panel.knots.size for c in curves) else "",
         unseen,
@@ -115,18 +131,18 @@ def _shared_factors(slices: MarsSlices, model_frame: ModelFrame, names: list[str
 
 def _most_important(slices: MarsSlices, names: list[str], pairs: list[Pair]) -> tuple[list[str], list[Pair], str]:
     """Return as many panels as can be read. A column that acts only with others has a flat curve, so is left out."""
-    sloping = [name for name in names if np.ptp(_fit_along(slices, name)) != 0] or names
+    sloping = [name for name in names if np.ptp(slices.predict(_along(slices, name))) != 0] or names
     kept_pairs = pairs[: max(_MOST_PAIRS, (_MOST_PANELS - len(sloping)) // _MOST_PAIRS * _MOST_PAIRS)]  # full rows
     kept = sloping[: _MOST_PANELS - len(kept_pairs)]
     rest = [*(name for name in names if name not in kept), *map(":".join, pairs[len(kept_pairs) :])]
     return kept, kept_pairs, f"Not drawn, unless named: {listing(map(clipped, rest))}."
 
 
-def _fit_along(slices: MarsSlices, name: str) -> np.ndarray:
-    """Return the fit at a column's steps, and last at its gap, if it is a number that has any."""
+def _along(slices: MarsSlices, name: str) -> Varied:
+    """Return a column's steps, and last its gap, if it is a number that has any."""
     column, steps = slices[name], slices.steps(name, STEPS)
     has_gap = not column.levelled and column.values.absent().any()
-    return slices.predict({name: np.append(steps, np.nan) if has_gap else steps})
+    return {name: np.append(steps, np.nan) if has_gap else steps}
 
 
 class _Rows:
@@ -139,6 +155,7 @@ class _Rows:
         response = chunk.observed
         self.response, self.response_range = response[slices.shown], np.array([response.min(), response.max()])
         self.weights = chunk.row_weights[slices.shown]
+        self.median_weight = None if chunk.weights is None else float(np.median(chunk.weights))
 
     def points(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         slices, column = self.slices, self.slices[name]
@@ -175,11 +192,15 @@ class _Rows:
             return mean(places)[enough], link.inverse(mean(eta) + miss)[enough]
 
 
-def _measure(slices: MarsSlices, name: str, rows: _Rows) -> _Curve:
-    column, steps, fitted = slices[name], slices.steps(name, STEPS), _fit_along(slices, name)
-    series = Series("", column.places(steps), fitted[: steps.size], None, rows.points(name))
+def _measure(slices: MarsSlices, name: str, rows: _Rows, band: Band | None) -> _Curve:
+    column, steps, varied = slices[name], slices.steps(name, STEPS), _along(slices, name)
+    fitted = slices.predict(varied)
     at_gap = float(fitted[-1]) if fitted.size > steps.size else None
-    return _Curve(Panel(column, [series], column.places(slices.knots(name))), at_gap)
+    step_band = gap_band = None
+    if band is not None:
+        step_band, gap_band = np.hsplit(band.limits(slices, varied), [steps.size])
+    series = Series("", column.places(steps), fitted[: steps.size], step_band, rows.points(name))
+    return _Curve(Panel(column, [series], column.places(slices.knots(name))), at_gap, gap_band)
 
 
 def _measure_pair(slices: MarsSlices, pair: Pair) -> Surface:
@@ -211,6 +232,8 @@ def _draw_gap(ax: Axes, curve: _Curve) -> None:
     ax.set_xlim(left, stop)
     ax.set_xticks([tick for tick in ax.get_xticks() if left <= tick < start])
     ax.axvspan(start, stop, color=GREY, alpha=0.1, linewidth=0)
+    if curve.gap_band is not None:
+        ax.vlines((start + stop) / 2, *curve.gap_band, color=RED, linewidth=2, gid="gap band")
     ax.plot((start + stop) / 2, curve.at_gap, color=RED, marker="o", ms=6, gid="gap")
     ax.text(stop, 1, MISSING, transform=ax.get_xaxis_transform(), ha="right", va="bottom", fontsize=SMALL)
 
@@ -226,7 +249,7 @@ def _draw_pair(ax: Axes, surface: Surface) -> None:
 
 
 def _scale_to_curves(panels: list[Axes], curves: list[_Curve], response_range: np.ndarray) -> str:
-    """Narrow the common vertical range to the curves and most points, and say what is then out of sight.
+    """Narrow the common vertical range to the curves, their bands and most points, and say what is then out of sight.
 
     Where a curve goes beyond every response, no row is like the one held, so that part does not set the scale.
     """
@@ -235,10 +258,13 @@ def _scale_to_curves(panels: list[Axes], curves: list[_Curve], response_range: n
     points = points[np.isfinite(places)]
     seen = points[np.isfinite(points)]
     low, high = panels[0].get_ylim()
-    likely = np.clip(heights, *np.sort(response_range))
+    least, greatest = np.sort(response_range)
+    likely = np.clip(heights, least, greatest)
     if likely.size and seen.size and np.ptp(likely):
-        margin, (below, above) = _MARGIN * np.ptp(likely), np.quantile(seen, _POINTS_SHOWN)
-        narrow = max(low, min(likely.min() - margin, below)), min(high, max(likely.max() + margin, above))
+        margin = _MARGIN * np.ptp(likely)
+        limits = np.concatenate([curve.limits for curve in curves])
+        reach = [*np.quantile(seen, _POINTS_SHOWN), *np.clip(limits, least - margin, greatest + margin)]
+        narrow = max(low, min(likely.min() - margin, *reach)), min(high, max(likely.max() + margin, *reach))
         if 0 < narrow[1] - narrow[0] < _WORTH_NARROWING * (high - low):
             low, high = narrow
             for panel in panels[: len(curves)]:

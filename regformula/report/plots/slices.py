@@ -56,7 +56,7 @@ class Slices:
         varied = list(dict.fromkeys(name for panel in panels for name in panel))
         others = [name for name in self.names if not all(name in panel for panel in panels)]
         # No-break spaces keep each name on the line of its value.
-        values = [f"{clipped(name, 24)}\xa0=\xa0{clipped(self._held_at(name), 24)}" for name in others]
+        values = [f"{clipped(name, 24)}\xa0=\xa0{clipped(self._held_at(name))}" for name in others]
         if not self.typical:
             where = "the most typical row, as the model has no value at their medians and most frequent levels"
         else:
