@@ -240,10 +240,28 @@ class GLMResult(ParametricResult, Deviances):
         """Test the link, the variance, the zeros or the calibration, as suits the family, and say what each means."""
         return check_table(self._fit, glm_findings(self._fit, self._model.model_frame("check()"), self._row_measures))
 
-    def plot(self, which: str | None = None, ax: "Axes | None" = None) -> "Figure":
+    def plot(self, which: str | None = None, ax: "Axes | None" = None, *, new: Any = None) -> "Figure":
         """Draw the six diagnostic panels, or the one named by ``which``, and return the figure.
 
-        The panels are "residuals", "qq", "order", "leverage" and "cooks"; and "calibration" for a binomial fit,
-        "counts" for a Poisson or negative binomial one, or else "scale".
+        Parameters
+        ----------
+        which
+            "residuals", "qq", "order", "leverage" or "cooks"; or "calibration" for a binomial fit, "counts" for a
+            Poisson or negative binomial one, and else "scale". "lift", which is drawn only by name, sets observed
+            against predicted means in ten groups of rising prediction.
+        ax
+            Axes to draw one panel on.
+        new
+            Rows to measure the lift on, with their responses. The rows of the fit flatter a model.
+
+        Examples
+        --------
+        >>> import regformula as rf
+        >>> births = rf.datasets.load("birthwt")
+        >>> fit = rf.glm("low ~ lwt + smoke + ht", births[::2], family="binomial")
+        >>> fit.plot("lift", new=births[1::2]).axes[0].get_title()
+        'Lift on new rows'
         """
+        if which == "lift" or new is not None:
+            return self._plot_lift(which, ax, new)
         return plots().glm_diagnostics(self._fit, self._model.model_frame("plot()"), self._row_measures, which, ax)

@@ -337,11 +337,30 @@ class MARSResult(SumsOfSquares, Deviances):
         """Return each predictor's average effect on the response, as for ``ols``, but without errors or intervals."""
         return slopes_table(self._model, variables, by, at, alpha)
 
-    def plot(self, which: str | None = None, ax: "Axes | None" = None) -> "Figure":
-        """Draw the "pruning" path, the variables' "importance" and the "residuals", or the one named by ``which``.
+    def plot(self, which: str | None = None, ax: "Axes | None" = None, *, new: Any = None) -> "Figure":
+        """Draw the pruning path, the variables' importance and the residuals, or the panel named by ``which``.
 
-        A binomial fit has its "calibration" out of fold in place of the residuals.
+        Parameters
+        ----------
+        which
+            "pruning", "importance" or "residuals", in place of which a binomial fit has its "calibration" out of
+            fold. "lift", which is drawn only by name, sets observed against predicted means in ten groups of rising
+            prediction.
+        ax
+            Axes to draw one panel on.
+        new
+            Rows to measure the lift on, with their responses. The rows of the fit flatter a model.
+
+        Examples
+        --------
+        >>> import regformula as rf
+        >>> births = rf.datasets.load("birthwt")
+        >>> fit = rf.mars("low ~ lwt + smoke + ht", births[::2], family="binomial")
+        >>> fit.plot("lift", new=births[1::2]).axes[0].get_title()
+        'Lift on new rows'
         """
+        if which == "lift" or new is not None:
+            return self._plot_lift(which, ax, new)
         model_frame = self._model.model_frame("plot()")
         calibrated = self.family == "binomial" and which in (None, "calibration")
         return plots().mars_overview(self._saved() if calibrated else self._fit, model_frame, which, ax)

@@ -24,6 +24,7 @@ from regformula.fitting.shareable import shareable
 from regformula.formula.from_formulaic import FormulaLike
 from regformula.formula.learnt import WITHHELD
 from regformula.formula.terms import term_label, update_formula
+from regformula.inference.lift import fitted_lift, new_lift
 from regformula.report import equations, export
 from regformula.report.table import Table
 from regformula.results import storage
@@ -263,6 +264,27 @@ class Result:
         """Draw the fit over two columns, with the others at their medians or most frequent levels."""
         return plots().surface(self._fit, self._model.model_frame("plot_surface()"), x, y, ax)
 
+    def plot_contributions(self, row: Any, ax: "Axes | None" = None) -> "Figure":
+        """Draw why one row scored as it did: its ``contributions``, as bars from the baseline to the prediction.
+
+        The largest come first, each named with the row's own values. Beyond 12 bars, the smallest are summed.
+
+        Parameters
+        ----------
+        row
+            One row, in any form that ``predict`` takes, such as ``data.iloc[0]`` or a dict.
+        ax
+            Axes to draw on.
+
+        Examples
+        --------
+        >>> import regformula as rf
+        >>> fit = rf.glm("am ~ wt + hp", rf.datasets.load("mtcars"), "binomial")
+        >>> fit.plot_contributions({"wt": 3.0, "hp": 150}).axes[0].get_title()
+        'Predicted P(am): 0.5114'
+        """
+        return plots().waterfall(self._described, row, ax)
+
     def save(self, path: storage.FilePath) -> None:
         """Write the model, without its rows, as JSON that ``regformula.load`` reads."""
         storage.write(path, _shared(self._saved(), self._model))
@@ -331,6 +353,16 @@ class Deviances(Result):
     def auc(self) -> float:
         """The area under the ROC curve of a binomial fit, on its own rows; NaN for any other family."""
         return self._fit.auc
+
+    def _plot_lift(self, which: str | None, ax: "Axes | None", new: Any) -> "Figure":
+        """Draw the lift chart, which is the only panel of ``plot`` that takes new rows."""
+        if which != "lift":
+            raise ValueError('new= is for the lift chart alone. Write plot("lift", new=...).')
+        if new is None:
+            lift = fitted_lift(self._fit, self._model.model_frame('plot("lift") without new='))
+        else:
+            lift = new_lift(self._fit, new)
+        return plots().lift_chart(self._fit, lift, ax)
 
 
 def unwrap(result: Any, function: str, testable: bool = True) -> Model:

@@ -38,7 +38,7 @@ def glm_diagnostics(
     points = Points(found, rows.mean[drawn], resid, resid, index[drawn], randomised=discrete)
     label = "Quantile residual" if discrete else "Standardised deviance residual"
     names = ("residuals", _SECOND.get(support, "scale"), "qq", "order", "leverage", "cooks")
-    sheet, panels = open_panels(names, which, ax)
+    sheet, panels = open_panels(names, which, ax, others=["lift"])
     for name, panel in panels.items():
         if name == "calibration":
             calibration(panel, calibration_groups(fit, rows, group_count(fit.nobs)))

@@ -86,7 +86,7 @@ def mars_overview(fit: Fit, model_frame: ModelFrame, which: str | None, ax: Axes
     search = fit.search
     assert isinstance(search, MarsSearch)
     third = "calibration" if fit.family.name == "binomial" else "residuals"
-    sheet, panels = open_panels(("pruning", "importance", third), which, ax)
+    sheet, panels = open_panels(("pruning", "importance", third), which, ax, others=["lift"])
     notes = []
     if "pruning" in panels:
         _pruning(panels["pruning"], fit, search)

@@ -104,9 +104,11 @@ def add_panels(figure: Figure, grid: GridSpec | GridSpecFromSubplotSpec, count: 
     return panels
 
 
-def open_panels(names: Sequence[str], which: str | None, ax: Axes | None) -> tuple[Sheet, dict[str, Axes]]:
-    """Return a panel for each name, or for the one that ``which`` picks."""
-    check_choice("which", which, (None, *names))
+def open_panels(
+    names: Sequence[str], which: str | None, ax: Axes | None, others: Sequence[str] = ()
+) -> tuple[Sheet, dict[str, Axes]]:
+    """Return a panel for each name, or for the one that ``which`` picks. An error also offers the ``others``."""
+    check_choice("which", which, (None, *names, *others))
     chosen = names if which is None else [which]
     sheet = open_sheet(len(chosen), ax, f'Name one, as in plot("{names[0]}", ax=ax)')
     return sheet, dict(zip(chosen, sheet.panels, strict=True))
