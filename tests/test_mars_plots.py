@@ -268,3 +268,9 @@ def test_a_band_that_cannot_be_drawn_is_refused_and_leaves_no_figure(ozone):
         with pytest.raises(ValueError, match=message):
             model.plot_effects(alpha=alpha)
     assert not plt.get_fignums()
+
+
+def test_the_caption_explains_a_band_that_has_no_limit(mtcars):
+    fit = rf.mars("I(1 / hp) ~ wt", mtcars)
+    assert np.isinf(fit.predict({"wt": [5]}, "prediction", 0.01, scale="original")["upper"]).all()
+    assert "left out where it has no finite limit" in caption(fit.plot_effects(scale="original", alpha=0.01))

@@ -58,6 +58,11 @@ class _Curve(NamedTuple):
         return limits[np.isfinite(limits)]
 
     @property
+    def band_has_gaps(self) -> bool:
+        series = self.panel.series[0]
+        return series.band is not None and bool(np.isnan(series.band[:, np.isfinite(series.mean)]).any())
+
+    @property
     def size(self) -> Size:
         """The room that the panel needs. A slanted name reaches out to the left by about half of its length."""
         column = self.panel.column
@@ -102,6 +107,7 @@ def mars_effects(
         "The most important come first." if variables is None and len(names) > 1 else "",
         f"Red is the prediction. Blue points are {points}, adjusted for the other columns (partial residuals).",
         band_note,
+        "It is left out where it has no finite limit." if any(curve.band_has_gaps for curve in curves) else "",
         f"The model is of {clipped(response_name(fit))}, transformed back." if undone else "",
         "Dotted lines mark the knots, where a slope changes." if any(c.panel.knots.size for c in curves) else "",
         unseen,
