@@ -281,7 +281,7 @@ class Result:
         >>> import regformula as rf
         >>> fit = rf.glm("am ~ wt + hp", rf.datasets.load("mtcars"), "binomial")
         >>> fit.plot_contributions({"wt": 3.0, "hp": 150}).axes[0].get_title()
-        'Predicted P(am): 0.5114'
+        'Predicted P(am): 0.5135'
         """
         return plots().waterfall(self._described, row, ax)
 
