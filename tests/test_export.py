@@ -46,6 +46,14 @@ def test_an_unseen_level_or_an_empty_cell_is_never_the_baseline(name, none):
     assert np.isnan(case_named(name).expected).tolist() == none
 
 
+def test_the_original_scale_is_named_and_refused_where_predict_refuses_it():
+    assert "# The median of y, from log(y) ~ x" in fitted("log(y) ~ x").export("python", scale="original")
+    with pytest.raises(rf.FormulaError, match="cannot undo"):
+        fitted("I(y / w) ~ x").export("sql", scale="original")
+    with pytest.raises(ValueError, match="scale must be"):
+        fitted("y ~ x").export("sql", scale="link")
+
+
 def test_python_reads_a_float32_as_its_decimal():
     case = case_named("float32 by type: floor(drat * 100) + I(drat - 1 > 2.92) + round(drat, 1)")
     function = python_function(case.fit)

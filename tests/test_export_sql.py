@@ -192,8 +192,8 @@ def test_a_column_that_would_be_read_as_the_response_or_the_weights_is_refused(f
 def test_a_column_that_would_be_read_as_an_unused_one_is_refused():
     fit = fitted("y ~ x")
     with pytest.raises(rf.FormulaError, match="columns 'x' and 'X'"):
-        export.source(fit._fit, "sql", "duckdb", table_columns=["X", "x", "y"])
-    assert export.source(fit._fit, "sql", "duckdb", ["x", "y", "Y"]) == fit.export("sql", dialect="duckdb")
+        export.source(fit._fit, "sql", "duckdb", "response", table_columns=["X", "x", "y"])
+    assert export.source(fit._fit, "sql", "duckdb", "response", ["x", "y", "Y"]) == fit.export("sql", dialect="duckdb")
 
 
 @pytest.mark.parametrize("name", ALIASES)

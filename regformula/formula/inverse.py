@@ -96,4 +96,5 @@ def _undo_chain(node: Node, constant: ConstantOf) -> Transformation | None:
 
 
 def _of_line(slope: float, shift: float) -> Inverse:
-    return Inverse(lambda x: (x - shift) / slope, lambda x: np.full_like(x, 1 / slope), slope < 0)
+    expression = f"(x - ({float(shift)!r})) / ({float(slope)!r})"
+    return Inverse(expression, lambda x: (x - shift) / slope, lambda x: np.full_like(x, 1 / slope), slope < 0)

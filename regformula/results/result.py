@@ -246,7 +246,7 @@ class Result:
         """
         return equations.equation(self._fit, style, digits)
 
-    def export(self, language: str, dialect: str | None = None) -> str:
+    def export(self, language: str, dialect: str | None = None, *, scale: str = "response") -> str:
         """Return the prediction as source code that needs nothing of this package.
 
         Parameters
@@ -254,11 +254,13 @@ class Result:
         language : {"python", "r", "sql", "excel"}
         dialect : {"postgres", "duckdb", "sqlite", "mysql", "spark", "bigquery", "snowflake", "tsql"}, optional
             The database that will run the SQL. Without it, the SQL suits the first three.
+        scale : {"response", "original"}
+            As in ``predict``: "original" undoes a response such as ``log(y)``, and gives the median of ``y``.
         """
         self._fit.refuse_absorbed("export()")
         training = self._model.data
         table_columns = () if training is None else training.model_frame.spec.source.names
-        return export.source(self._fit, language, dialect, table_columns)
+        return export.source(self._fit, language, dialect, scale, table_columns)
 
     def plot_surface(self, x: str, y: str, ax: "Axes | None" = None) -> "Figure":
         """Draw the fit over two columns, with the others at their medians or most frequent levels."""

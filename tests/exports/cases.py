@@ -111,6 +111,19 @@ class Case:
         return np.nanmax(np.abs(answer - self.expected) / np.maximum(np.abs(self.expected), 1))
 
 
+class OnOriginalScale:
+    """A fit that predicts and exports with its response's transformation undone."""
+
+    def __init__(self, fit):
+        self.predict = functools.partial(fit.predict, scale="original")
+        self.export = functools.partial(fit.export, scale="original")
+
+
+def undone(response, fitter=rf.ols, **options):
+    rows = pd.DataFrame({"x": [*FAR, *np.linspace(-60, 60, 25), np.nan], "a": "hi"})
+    return Case(OnOriginalScale(fitter(f"{response} ~ x + a", DATA, **options)), rows)
+
+
 def on_new_rows(formula):
     return Case(fitted(formula), NEW)
 
@@ -277,6 +290,8 @@ FAR = [-1e5, -800.0, -744.5, -720, -690, -400, -30, 0, 1e-200, 30, 400, 690, 720
 MARS_TERMS = ["log(x) + z + a + flag + xna", "log(xna) + ana + factor(cyl) + a + z", "z + a + offset(10 * w)"]
 RESPONSES = {"binomial": "cbind(wins, 20 - wins)", "poisson": "visits", "negative_binomial": "visits"}
 EXTREME_ROWS = pd.DataFrame({"u": [*FAR, *np.linspace(-60, 60, 41), 1e100, np.nan], "a": "hi"})
+TRANSFORMED = ["log(y)", "log(y / 1000 + 1)", "log2(y)", "log(y, 0.5)", "sqrt(y)", "I(y^3)", "I(1 / y)", "I(-y^2)"]
+TRANSFORMED += ["log1p(y)", "exp(u)", "asinh(y)", "asin(sqrt(u))", "atanh(u)", "qlogis(u)", "np.cbrt(y)", "y"]
 GENERALISED = {
     f"glm: {name}, {link}, {which} rows": functools.partial(
         generalised, name, link, f"{RESPONSES.get(name.removeprefix('quasi'), 'y')} ~ u + a", rows
@@ -324,6 +339,9 @@ BUILDERS = {
     **several("mars, no bounds", mars, MARS_TERMS[:1], strange_rows(), bounds=None),
     **several("mars", generalised_mars, ["event ~ z + a + xna", "event ~ z + offset(w)"], "binomial"),
     **several("mars", generalised_mars, ["visits ~ z + a", "visits ~ z + a + offset(log(w))"], "poisson"),
+    **several("original scale", undone, TRANSFORMED),
+    **several("original scale, mars", undone, ["log(y)", "sqrt(y)"], rf.mars),
+    **several("original scale, log link", undone, ["sqrt(y)"], rf.glm, family="gaussian", link="log"),
     "mars, NaN": lambda: replace(mars("xna + z", DATA[["xna", "z"]].head(12)), stores_nan=True),
     "logical as numbers": functools.partial(on_values, "flag * z", flag=[1, 0], z=2.0),
     "many levels": lambda: on_own_rows("n", DATA[["y"]].assign(n=DATA.a + '"' + DATA.g)),
@@ -356,6 +374,7 @@ IN_MYSQL_TYPES = {
 }
 NOT_IN_SQL = {
     "dates": dated,
+    "original scale: qnorm(u)": functools.partial(undone, "qnorm(u)"),
     "special functions": functools.partial(on_new_rows, "y ~ gamma(z) + lgamma(z + 0.5) + pnorm(z) + qnorm(u)"),
 }
 IN_SQL, NAMES = [*BUILDERS, *ONLY_IN_SQL], [*BUILDERS, *NOT_IN_SQL]

@@ -101,17 +101,22 @@ ELEMENTARY: dict[str, Function] = {
     "np.reciprocal": _function(np.reciprocal, lambda x: ONE / x, lambda x: (x.equals(0), x.equals(0))),
 }
 
+_RIGHT_ANGLE = np.pi / 2
 _INVERSES = {  # of those that a response is commonly put under
     "sqrt": Inverse.of_power(0.5),
-    "exp": Inverse(lambda x: np.log(np.maximum(x, 0)), lambda x: 1 / np.maximum(x, 0)),
+    "exp": Inverse("log(x)", lambda x: np.log(np.maximum(x, 0)), lambda x: 1 / np.maximum(x, 0)),
     "log10": Inverse.of_log(10),
     "log2": Inverse.of_log(2),
-    "log1p": Inverse(np.expm1, np.exp),
-    "asinh": Inverse(np.sinh, np.cosh),
-    "asin": Inverse(lambda x: np.sin(np.clip(x, -np.pi / 2, np.pi / 2)), lambda x: np.cos(x) * (np.abs(x) < np.pi / 2)),
-    "atanh": Inverse(np.tanh, lambda x: np.cosh(x) ** -2),
-    "qlogis": Inverse(special.expit, lambda x: special.expit(x) * special.expit(-x)),
-    "qnorm": Inverse(special.ndtr, lambda x: np.exp(-x * x / 2) / np.sqrt(2 * np.pi)),
-    "np.cbrt": Inverse(lambda x: x**3, lambda x: 3 * x * x),
+    "log1p": Inverse("expm1(x)", np.expm1, np.exp),
+    "asinh": Inverse("sinh(x)", np.sinh, np.cosh),
+    "asin": Inverse(
+        f"sin(pmin(pmax(x, -{_RIGHT_ANGLE!r}), {_RIGHT_ANGLE!r}))",
+        lambda x: np.sin(np.clip(x, -_RIGHT_ANGLE, _RIGHT_ANGLE)),
+        lambda x: np.cos(x) * (np.abs(x) < _RIGHT_ANGLE),
+    ),
+    "atanh": Inverse("tanh(x)", np.tanh, lambda x: np.cosh(x) ** -2),
+    "qlogis": Inverse("plogis(x)", special.expit, lambda x: special.expit(x) * special.expit(-x)),
+    "qnorm": Inverse("pnorm(x)", special.ndtr, lambda x: np.exp(-x * x / 2) / np.sqrt(2 * np.pi)),
+    "np.cbrt": Inverse("x^3", lambda x: x**3, lambda x: 3 * x * x),
 }
 ELEMENTARY |= {name: replace(ELEMENTARY[name], inverse=inverse) for name, inverse in _INVERSES.items()}

@@ -13,6 +13,7 @@ from regformula.formula.value import Value
 class Inverse(NamedTuple):
     """How to undo a monotone function. Beyond the function's range, ``apply`` gives its limit at the nearer end."""
 
+    expression: str  # ``apply`` in the formula language, as a function of x, for exports
     apply: Callable[[np.ndarray], np.ndarray]
     slope: Callable[[np.ndarray], np.ndarray]  # the derivative of ``apply``
     falls: bool = False
@@ -20,16 +21,22 @@ class Inverse(NamedTuple):
 
     @classmethod
     def of_log(cls, base: float) -> "Inverse":
-        rate = np.log(base)
-        return cls(lambda x: np.exp(rate * x), lambda x: rate * np.exp(rate * x), base < 1)
+        rate = float(np.log(base))
+        expression = "exp(x)" if rate == 1 else f"exp({rate!r} * x)"
+        return cls(expression, lambda x: np.exp(rate * x), lambda x: rate * np.exp(rate * x), base < 1)
 
     @classmethod
     def of_power(cls, power: float) -> "Inverse":
         """Undo a power. Unless that is 1, 3, 5, ..., the number is taken to be positive."""
-        root = 1 / power
+        root = float(1 / power)
         if power > 0 and power % 2 == 1:
-            return cls(lambda x: np.sign(x) * np.abs(x) ** root, lambda x: root * np.abs(x) ** (root - 1))
+            return cls(
+                f"sign(x) * abs(x)^{root!r}",
+                lambda x: np.sign(x) * np.abs(x) ** root,
+                lambda x: root * np.abs(x) ** (root - 1),
+            )
         return cls(
+            f"h(x)^({root!r})",
             lambda x: np.maximum(x, 0) ** root,
             lambda x: root * np.maximum(x, 0) ** (root - 1),
             falls=power < 0,

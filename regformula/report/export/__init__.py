@@ -11,6 +11,7 @@ from collections.abc import Iterable
 
 from regformula.errors import check_choice
 from regformula.fitting.fit import Fit
+from regformula.fitting.original_scale import to_original
 from regformula.report.export import excel, python, r, sql
 from regformula.report.export.dialects import DIALECTS, STANDARD
 
@@ -36,7 +37,7 @@ class Code(str):
         return f"{fence}{self._language}\n{self.rstrip()}\n{fence}"
 
 
-def source(fit: Fit, language: str, dialect: str | None = None, table_columns: Iterable[str] = ()) -> Code:
+def source(fit: Fit, language: str, dialect: str | None, scale: str, table_columns: Iterable[str]) -> Code:
     """Return code that computes what ``predict`` does, or raise a FormulaError that names the term in the way.
 
     ``table_columns`` are those of the fit's table, used or not. A database may mistake one for a column of the model.
@@ -44,10 +45,12 @@ def source(fit: Fit, language: str, dialect: str | None = None, table_columns: I
     language = language.lower() if isinstance(language, str) else language
     dialect = dialect.lower() if isinstance(dialect, str) else dialect
     check_choice("language", language, _LANGUAGES)
+    check_choice("scale", scale, ("response", "original"))
+    undone = to_original(fit) if scale == "original" else None
     if dialect is None:
-        text = sql.write(fit, STANDARD, table_columns) if language == "sql" else _WRITERS[language](fit)
+        text = sql.write(fit, undone, STANDARD, table_columns) if language == "sql" else _WRITERS[language](fit, undone)
         return Code(text, language)
     if language != "sql":
         raise ValueError(f"only SQL has dialects. Leave out dialect={dialect!r}, or export to 'sql'.")
     check_choice("dialect", dialect, tuple(DIALECTS))
-    return Code(sql.write(fit, DIALECTS[dialect], table_columns), language)
+    return Code(sql.write(fit, undone, DIALECTS[dialect], table_columns), language)

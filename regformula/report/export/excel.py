@@ -3,6 +3,7 @@
 import re
 
 from regformula.fitting.fit import Fit
+from regformula.formula.inverse import Transformation
 from regformula.formula.symbolic.primitives import COLUMN_KINDS, FALSE, Expr, Inexpressible, rewriter
 from regformula.report.export import printer
 from regformula.report.export.lowering import lower
@@ -76,8 +77,8 @@ def _is_one_literal(text: str) -> bool:
     return len(text) <= _TEXT_RUN and text.isprintable()
 
 
-def write(fit: Fit) -> str:
-    program = lower(fit, "Excel", {*_SPELLINGS, *printer.STRUCTURE}, by_value=True)
+def write(fit: Fit, undone: Transformation | None) -> str:
+    program = lower(fit, undone, "Excel", {*_SPELLINGS, *printer.STRUCTURE}, by_value=True)
     program = program.rewritten(rewriter(_for_cells))
     with refusing("the model", "Excel"):
         _check_zones(program.zones)

@@ -1,8 +1,9 @@
-"""From the linear predictor to the prediction, through any bounds and the inverse link's own expression."""
+"""From the linear predictor to the prediction, through any bounds, the inverse link and a response's own inverse."""
 
 import numpy as np
 
 from regformula.fitting.fit import Fit
+from regformula.formula.inverse import Transformation
 from regformula.formula.parser import parse_expression
 from regformula.formula.symbolic.primitives import (
     ABSENCES,
@@ -15,6 +16,7 @@ from regformula.formula.symbolic.primitives import (
     rewriter,
     total,
 )
+from regformula.formula.symbolic.symbols import Symbol
 from regformula.numerics.bounds import Bounds
 from regformula.numerics.links import Link
 from regformula.numerics.separation import TIE
@@ -31,7 +33,7 @@ def adds_offsets(fit: Fit) -> bool:
     return fit.bounds is not None and not fit.bounds.with_offset
 
 
-def response_step(fit: Fit, sums: Sums) -> Step | None:
+def response_step(fit: Fit, sums: Sums, undone: Transformation | None) -> Step | None:
     """Return the step that follows the linear predictor, or None if that is the prediction."""
     link = fit.family.link
     offsets = sums.offsets if adds_offsets(fit) else []
@@ -47,21 +49,35 @@ def response_step(fit: Fit, sums: Sums) -> Step | None:
             for bound, limit in zip((low, high), link.limits, strict=True)
         ]
         step = _with_limits(step, limits, fit.separation.directions, sums)
+    for inverse in () if undone is None else undone.steps:
+        outer = _applied(_function_of("x", inverse.expression), total(step.terms))
+        step = Step.of([*step.guards, *outer.guards], outer.terms)
     return None if step.terms == (ETA,) else step
 
 
 def _inverse(link: Link, eta: Expr) -> Step:
     """Return the mean. Where it has reached its limit, eta is held back, so that no part overflows on the way."""
-    mean = Walk({"eta": "number"}, {}).symbol(parse_expression(link.inverse_expression))
+    mean = _function_of("eta", link.inverse_expression)
     with np.errstate(all="ignore"):
         far, limit = link.inverse(np.array([_FAR, np.inf]))
     if far == limit and can_overflow(mean.value):
         eta = clamped(eta, high=_FAR)
+    return _applied(mean, eta)
+
+
+def _function_of(name: str, expression: str) -> Symbol:
+    return Walk({name: "number"}, {}).symbol(parse_expression(expression))
+
+
+def _applied(function: Symbol, argument: Expr) -> Step:
+    """Put an argument, which is never missing, in the place of a function's one column."""
 
     def substituted(expr: Expr) -> Expr:
-        return eta if expr.op in ("number", "decimal") else FALSE if expr.op in ABSENCES else expr
+        if expr.op in ("number", "decimal"):
+            return argument
+        return FALSE if expr.op in ABSENCES else expr
 
-    step = Step.of([mean.unusable], [mean.value]).rewritten(rewriter(substituted))
+    step = Step.of([function.unusable], [function.value]).rewritten(rewriter(substituted))
     return step.rewritten(rewriter(without_idle_limit))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from regformula.design.coding import Variable
 from regformula.design.design import Design
 from regformula.fitting.fit import Fit
+from regformula.formula.inverse import Transformation
 from regformula.formula.symbolic import categorical
 from regformula.formula.symbolic.primitives import (
     ABSENCES,
@@ -36,9 +37,12 @@ _REASONS = {
 _CURVE_ROUNDING = 1e-13  # written out, a curve gives about 1e-17 where its basis is exactly zero
 
 
-def lower(fit: Fit, language: str, spelt: Collection[str], by_value: bool = False) -> Program:
+def lower(
+    fit: Fit, undone: Transformation | None, language: str, spelt: Collection[str], by_value: bool = False
+) -> Program:
     """Return the model in primitives, all of them among those that the language has ``spelt``.
 
+    The prediction is on the scale of the response as written, or with its transformation ``undone``.
     Categories are told apart by their labels; with ``by_value``, those that are numbers or truth values are not.
     """
     design, symbols = fit.design, {}
@@ -65,9 +69,15 @@ def lower(fit: Fit, language: str, spelt: Collection[str], by_value: bool = Fals
         linear = Step.of(guards, [*sums.terms(fit.solution.coefficients), *offsets])
         columns = {name: walk.columns[name] for name in design.predictors if name in walk.columns}
         zones = {name: _zone(design, name) for name, kind in columns.items() if kind == "date"}
-        program = Program(columns, linear, response_step(fit, sums), zones)
+        program = Program(columns, linear, response_step(fit, sums, undone), zones)
         _check_spelt(program.expressions, language, spelt)
         return _by_value(program, design) if by_value else program
+
+
+def heading(fit: Fit, undone: Transformation | None) -> str:
+    """Say what is computed, for a comment at the top of the code."""
+    formula = fit.design.formula.text
+    return formula if undone is None else f"The median of {undone.original.text}, from {formula}"
 
 
 def _zone(design: Design, name: str) -> str:

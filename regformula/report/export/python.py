@@ -3,9 +3,10 @@
 import keyword
 
 from regformula.fitting.fit import Fit
+from regformula.formula.inverse import Transformation
 from regformula.formula.symbolic.primitives import ABSENCES
 from regformula.report.export import printer
-from regformula.report.export.lowering import lower
+from regformula.report.export.lowering import heading, lower
 from regformula.report.export.printer import AND, COMPARISON, LOOSE, NOT, OR, PRODUCT, SUM, Printer, Spelling, infix
 from regformula.report.export.program import Step, refusing
 from regformula.report.table import printable, wrap
@@ -72,8 +73,8 @@ def _assignment(name: str, step: Step, spell: Printer) -> list[str]:
     return [*guards, f"{name} = (", *(f"    {term}" for term in spell.terms(step.terms)), ")"]
 
 
-def write(fit: Fit) -> str:
-    program = lower(fit, "Python", {*_SPELLINGS, *printer.STRUCTURE})
+def write(fit: Fit, undone: Transformation | None) -> str:
+    program = lower(fit, undone, "Python", {*_SPELLINGS, *printer.STRUCTURE})
     names, kinds = printer.identifiers(program.columns, _RESERVED), set(program.columns.values())
     spell = Printer(_SPELLINGS, names.__getitem__, repr, truths=("False", "True"))
     with refusing("the model", "Python"):
@@ -89,7 +90,7 @@ def write(fit: Fit) -> str:
     lines = [
         "def predict(row):",
         '    """Return the prediction for a mapping from column names to values, or NaN if there is none."""',
-        *(f"    # {line}" for line in wrap(printable(fit.design.formula.text), 100).split("\n")),
+        *(f"    # {line}" for line in wrap(printable(heading(fit, undone)), 100).split("\n")),
         *(f"    import {module}" for module in modules),
         "",
         *[_READ] * bool(kinds),

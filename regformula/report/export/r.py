@@ -3,9 +3,10 @@
 import re
 
 from regformula.fitting.fit import Fit
+from regformula.formula.inverse import Transformation
 from regformula.formula.symbolic.primitives import ABSENCES
 from regformula.report.export import printer
-from regformula.report.export.lowering import lower
+from regformula.report.export.lowering import heading, lower
 from regformula.report.export.printer import AND, ATOM, COMPARISON, NOT, OR, POWER, SUM, Printer, Spelling, infix
 from regformula.report.export.program import Step, refusing
 from regformula.report.table import printable, wrap
@@ -80,8 +81,8 @@ def _assignment(name: str, step: Step, spell: Printer) -> list[str]:
     ]
 
 
-def write(fit: Fit) -> str:
-    program = lower(fit, "R", {*_SPELLINGS, *printer.STRUCTURE})
+def write(fit: Fit, undone: Transformation | None) -> str:
+    program = lower(fit, undone, "R", {*_SPELLINGS, *printer.STRUCTURE})
     names = printer.identifiers(program.columns, _RESERVED)
     spell = Printer(_SPELLINGS, names.__getitem__, _string, lambda number: repr(number).removesuffix(".0"))
     with refusing("the model", "R"):
@@ -93,7 +94,7 @@ def write(fit: Fit) -> str:
             body += [*_assignment("fit", program.response, spell), "fit[is.na(eta)] <- NA"]
     if program.ops & (printer.PARTIAL - {"/"} | {"sin", "cos", "tan"}):
         body = ["suppressWarnings({  # about rows whose values are not used", *(f"  {line}" for line in body), "})"]
-    formula = printable(fit.design.formula.text).encode("ascii", "backslashreplace").decode()
+    formula = printable(heading(fit, undone)).encode("ascii", "backslashreplace").decode()
     lines = [
         *(f"# {line}" for line in wrap(formula, 100).split("\n")),
         *[f"stopifnot(c({', '.join(quoted.values())}) %in% names(data))"] * bool(quoted),

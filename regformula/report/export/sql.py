@@ -7,6 +7,7 @@ from functools import partial
 from itertools import accumulate
 
 from regformula.fitting.fit import Fit
+from regformula.formula.inverse import Transformation
 from regformula.formula.symbolic.primitives import Expr, Inexpressible, literal, rewriter
 from regformula.report.export import names, printer, ranges
 from regformula.report.export.dialects import STANDARD, Dialect
@@ -20,9 +21,9 @@ _NEEDS_FINITE = frozenset({"*", "+", "sin", "cos", "tan"})
 _TSQL_QUOTED = r"(?:'[^']*')+|\[(?:[^\]]|\]\])*\]"  # a text or a name
 
 
-def write(fit: Fit, dialect: Dialect, table_columns: Iterable[str]) -> str:
+def write(fit: Fit, undone: Transformation | None, dialect: Dialect, table_columns: Iterable[str]) -> str:
     spellings = dialect.spellings
-    program = lower(fit, "SQL", {*spellings, *EXPANDED, *printer.STRUCTURE}, by_value=True)
+    program = lower(fit, undone, "SQL", {*spellings, *EXPANDED, *printer.STRUCTURE}, by_value=True)
     with refusing("the model", "SQL"):
         names.check_distinct(program.columns, [*fit.design.inputs, *table_columns], dialect.name_rule)
         program = _safe(program, dialect).rewritten(expander(spellings, dialect.extrema_up_to))
