@@ -37,6 +37,20 @@ def _announced(values: np.ndarray) -> np.ndarray:
     return values
 
 
+def _as_frequencies(sample_weight: Any) -> np.ndarray | None:
+    """Return whole weights as they are, and scale others to a mean of 1 over the rows that have any weight.
+
+    A likelihood takes its weights for amounts of data, so weights that sum to 1 would be a single row's worth.
+    """
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, float)
+    usable = weights[np.isfinite(weights) & (weights > 0)]  # mars drops or refuses the others
+    if (np.floor(usable) == usable).all():
+        return weights
+    return weights / usable.mean()
+
+
 def _renamed(term: str, names: Mapping[str, str]) -> str:
     """Return a term with other names for its columns."""
     columns = [node for node in parse_expression(term).walk() if node.kind == "name" and node.value in names]
@@ -206,7 +220,7 @@ class MARSClassifier(ClassifierMixin, _MARS):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Search for the terms. ``sample_weight`` is ``mars``' ``weights``."""
+        """Search for the terms. A ``sample_weight`` of whole numbers counts rows, and any other is relative."""
         if y is None:
             raise ValueError("MARSClassifier requires y to be passed, but the target y is None.")
         labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
@@ -220,7 +234,7 @@ class MARSClassifier(ClassifierMixin, _MARS):
                 "Wrap the estimator in sklearn.multiclass.OneVsRestClassifier."
             )
         self.classes_ = classes
-        return self._search(X, codes, sample_weight, family="binomial")
+        return self._search(X, codes, _as_frequencies(sample_weight), family="binomial")
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log odds of the second class."""

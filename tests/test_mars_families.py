@@ -9,7 +9,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 import regformula as rf
 from regformula.numerics.families import family_named
 from regformula.numerics.mars import Hinge, Problem, Settings, out_of_fold, search
-from regformula.numerics.mars.linearised import firth_coefficients, pilot_rows
+from regformula.numerics.mars.likelihood import fit_terms
+from regformula.numerics.mars.tables import pilot_rows
 
 
 def table(rows, seed=0):
@@ -127,7 +128,7 @@ def test_the_searchs_own_fit_is_firths():
         [data["x"].to_numpy()], y, weights, np.arange(1), np.zeros(1, bool), None, offset, family_named("binomial")
     )
     expected = rf.glm("y ~ x + offset(z)", data, "binomial", weights="w", method="firth").params
-    np.testing.assert_allclose(firth_coefficients(problem, [(Hinge(0, 0, 0.0),)]), expected, rtol=1e-3)
+    np.testing.assert_allclose(fit_terms(problem, [(Hinge(0, 0, 0.0),)], ["firth"]).coefficients, expected, rtol=1e-3)
 
 
 def test_a_large_search_depends_on_neither_row_order_nor_units():

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import add
 from typing import Any, Literal
 
 import numpy as np
@@ -10,10 +9,11 @@ from scipy import special
 
 from regformula.data.partitions import Partitions
 from regformula.data.specification import Specification
+from regformula.design.chunks import chunk_rows
 from regformula.design.model_frame import ModelFrame, build_model_frame
 from regformula.errors import DataError
 from regformula.fitting.fit import Fit, Options
-from regformula.fitting.mars_columns import check_candidates, search_problem
+from regformula.fitting.mars_columns import check_candidates, observation_counts, search_problem
 from regformula.fitting.mars_terms import TermWriter
 from regformula.fitting.model import Model, Procedure, fit_model, make_solver
 from regformula.fitting.residuals import FittedRows
@@ -27,7 +27,6 @@ from regformula.numerics.families import LEAST_SQUARES, Binomial, Family
 from regformula.progress import progress
 
 Missing = Literal["keep", "drop", "raise"]
-FIRTH_ROWS = 20_000  # on more, Firth's method changes little and would take most of the time
 _LEAST_GROUP = 5  # rows behind a point of the calibration, which is saved
 
 
@@ -48,12 +47,12 @@ def fit_mars(spec: Specification, options: MarsOptions) -> Model:
         found = mars.search(problem, options.settings, advance)
 
     writer = TermWriter(problem, columns, searched)
-    chosen = _fit_terms(replace(spec, formula=writer.formula(found.terms)), options.family, searched.counts.used)
+    chosen = _fit_terms(replace(spec, formula=writer.formula(found.terms)), problem)
     model_frame = chosen.model_frame("mars")
     fit = replace(
         chosen.fit,
         design=replace(chosen.fit.design, sources=writer.sources(found.terms)),
-        search=_record(searched, options, found, writer, _term_rows(model_frame)),
+        search=_record(searched, options, found, writer, _term_rows(model_frame, options.family)),
         bounds=_bounds(chosen.fit, model_frame, problem, options.settings),
     )
     procedure = Procedure(partial(fit_mars, options=options), spec)
@@ -66,9 +65,9 @@ def _rows_to_search(spec: Specification, options: MarsOptions) -> ModelFrame:
     formula, family = spec.formula, options.family
     check_candidates(formula)
     with_gaps = frozenset((*formula.removed, *(formula.variables if options.missing == "keep" else ())))
-    spec = replace(spec, with_gaps=with_gaps, binomial=isinstance(family, Binomial))
+    spec = replace(spec, with_gaps=with_gaps, binomial=isinstance(family, Binomial), counting=family.weights_count)
     model_frame = build_model_frame(spec, single_levels=True)
-    if model_frame.counts.used < 2:
+    if _is_one_observation(model_frame, family):
         raise DataError("mars needs at least 2 complete rows, and there is only 1 sample. Give it more data.")
     if family != LEAST_SQUARES:
         check_response(model_frame, family)
@@ -80,17 +79,22 @@ def _rows_to_search(spec: Specification, options: MarsOptions) -> ModelFrame:
     return model_frame
 
 
-def _fit_terms(spec: Specification, family: Family, rows: int) -> Model:
-    """Fit the chosen formula. Searched terms come close to separating a small sample, which Firth's method mends."""
-    if family == LEAST_SQUARES:
+def _is_one_observation(model_frame: ModelFrame, family: Family) -> bool:
+    if model_frame.counts.used > 1:
+        return False
+    counts = observation_counts(model_frame.whole("mars"), family)
+    return counts is None or counts.sum() < 2
+
+
+def _fit_terms(spec: Specification, searched: mars.Problem) -> Model:
+    """Fit the chosen formula, by the same methods as score the folds."""
+    if searched.least_squares:
         return fit_model(spec, Options())
-    if not isinstance(family, Binomial):
-        return fit_model(spec, Options(family, "ml"))
-    if rows > FIRTH_ROWS:
-        model = fit_model(spec, Options(family, "ml"))
+    for method in mars.methods_for(searched):
+        model = fit_model(spec, Options(searched.family, method))
         if model.fit.separation is None:
-            return model
-    return fit_model(spec, Options(family, "firth"))
+            break
+    return model
 
 
 def _bounds(fit: Fit, model_frame: ModelFrame, searched: mars.Problem, settings: mars.Settings) -> Bounds | None:
@@ -98,15 +102,18 @@ def _bounds(fit: Fit, model_frame: ModelFrame, searched: mars.Problem, settings:
     if fit.least_squares and fit.rows == len(searched.y):
         return mars.bounds_for(searched, settings, None)
     whole = model_frame.whole("mars")
-    rows = replace(searched, y=whole.observed, weights=whole.weights, offset=whole.offset)
+    rows = replace(searched, y=whole.observed, weights=whole.weights, offset=whole.offset, repeats=whole.repeats)
     return mars.bounds_for(rows, settings, None if fit.least_squares else FittedRows(fit, whole).eta)
 
 
-def _term_rows(model_frame: ModelFrame) -> tuple[int, ...]:
-    """Count the rows on which each term is not zero."""
-    blocks = model_frame.design.blocks
-    counts = model_frame.reduce(lambda chunk: np.count_nonzero(chunk.columns(blocks), axis=1), add, len(blocks))
-    return tuple(counts.tolist())
+def _term_rows(model_frame: ModelFrame, family: Family) -> tuple[int, ...]:
+    """Count the observations on which each term is not zero."""
+    blocks, whole = model_frame.design.blocks, model_frame.whole("mars")
+    counts = np.zeros(len(blocks))
+    for chunk in replace(whole, repeats=observation_counts(whole, family)).split(chunk_rows(len(blocks))):
+        columns = chunk.columns(blocks)
+        counts += np.count_nonzero(columns, axis=1) if chunk.repeats is None else (columns != 0) @ chunk.repeats
+    return tuple(map(int, counts))
 
 
 def validate(spec: Specification, options: MarsOptions) -> Validation:
@@ -115,10 +122,14 @@ def validate(spec: Specification, options: MarsOptions) -> Validation:
     problem, _ = search_problem(searched, options.linear, options.interactions, family)
     with progress("cross-validating mars") as advance:
         mean = mars.out_of_fold(problem, options.settings, advance)
-    y, weights = problem.y, np.ones(len(mean)) if problem.weights is None else problem.weights
+    if problem.repeats is not None:
+        problem = mars.parted_rows(problem, options.settings.folds, options.settings.seed)
+    y, weights = problem.y, problem.row_weights
     null = make_solver(searched, [()], Options(family, "ols" if problem.least_squares else "ml")).solve([()]).deviance
     deviance = problem.deviance(mean)
-    found = Validation(1 - deviance / null if null else np.nan, None, deviance / weights.sum())
+    # Single trials have more deviance than their shares, but a model explains as much of either.
+    explained = (null if problem.least_squares else mars.null_deviance(problem)) - deviance
+    found = Validation(explained / null if null else np.nan, None, deviance / weights.sum())
     if problem.least_squares:
         return replace(found, errors=mars.fit_error_model(y, mean, problem.weights))
     if not isinstance(family, Binomial):
@@ -128,7 +139,7 @@ def validate(spec: Specification, options: MarsOptions) -> Validation:
         log_loss=log_loss(y, mean, weights),
         auc=auc(mean, y, weights),
         calibration=grouped_by_fit(
-            y, mean, family.variance(mean), weights, group_count(len(y)), least_rows=_LEAST_GROUP
+            y, mean, family.variance(mean), weights, group_count(problem.observations), problem.repeats, _LEAST_GROUP
         ),
     )
 
@@ -139,11 +150,16 @@ def log_loss(y: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> flo
 
 
 def gcv(fit: Fit, search: MarsSearch) -> float:
-    return mars.gcv(fit.deviance, search.complexity, fit.rows)
+    return mars.gcv(fit.deviance, search.complexity, _observations(fit, search))
 
 
 def grsq(fit: Fit, search: MarsSearch) -> float:
-    return _grsq(gcv(fit, search), mars.gcv(fit.null_deviance, 1, fit.rows))
+    return _grsq(gcv(fit, search), mars.gcv(fit.null_deviance, 1, _observations(fit, search)))
+
+
+def _observations(fit: Fit, search: MarsSearch) -> int:
+    """Return the count behind the intercept, which unlike ``nobs`` has each trial of a share as an observation."""
+    return search.term_rows[0] if search.term_rows else fit.nobs
 
 
 def _grsq(gcv: float, baseline: float) -> float:

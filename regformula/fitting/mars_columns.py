@@ -1,10 +1,12 @@
 """From the variables of a formula to the columns that MARS searches."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from regformula.design.chunks import Chunk
 from regformula.design.coding import Variable, block_columns
 from regformula.design.model_frame import ModelFrame
 from regformula.errors import DataError, FormulaError, listing, suggestion
@@ -17,6 +19,7 @@ from regformula.numerics import mars
 from regformula.numerics.families import Family
 
 MAX_INDICATOR_CELLS = 10**9  # 8 GB
+_MOST_COUNTED = 2**53  # beyond this every float is whole, so weights with a greater sum are taken for no counts
 
 
 class Column(NamedTuple):
@@ -31,6 +34,7 @@ class Column(NamedTuple):
 
 def check_candidates(formula: Formula) -> None:
     """Refuse a formula that asks for what the search itself decides."""
+    _check_one_response(formula.response)
     if not formula.intercept:
         raise FormulaError("a MARS model always has an intercept. Remove the 0 or the - 1.")
     if products := [term for term in formula.terms if len(term) > 1]:
@@ -41,12 +45,23 @@ def check_candidates(formula: Formula) -> None:
         )
 
 
+def _check_one_response(response: Node) -> None:
+    """Refuse a + b, which is two responses to R's earth and would be their sum here."""
+    if response.kind != "chain" or "+" not in response.joints:
+        return
+    added = [part for joint, part in zip(("+", *response.joints), response.args, strict=True) if joint == "+"]
+    if sum(bool(part.names) for part in added) > 1:
+        raise response.error(
+            f"mars fits one response, so fit each on its own. To model their sum, write I({response.text})."
+        )
+
+
 def search_problem(
     model_frame: ModelFrame, linear: Sequence[str], interactions: Sequence[Any] | None, family: Family
 ) -> tuple[mars.Problem, list[Column]]:
     """Return the arrays to search, and what each column is."""
     _check_size(model_frame)
-    chunk, variables = model_frame.whole("mars"), model_frame.design.variables
+    chunk, variables = _as_observations(model_frame.whole("mars"), family), model_frame.design.variables
     check_magnitude(chunk.y)
     nodes = list(variables)
     straight = {_find(name, nodes, "linear") for name in linear}
@@ -54,8 +69,11 @@ def search_problem(
     for number, (node, variable) in enumerate(variables.items()):
         if variable.kind == "matrix":
             raise node.error("mars finds the curve itself, and takes one column per variable. Name the plain variable.")
-        columns_of = _number_columns if variable.kind == "number" else _factor_columns
-        for column, array in columns_of(variable, chunk.values[node]):
+        if variable.kind == "number":
+            found = _number_columns(variable, chunk.values[node], chunk.repeats)
+        else:
+            found = _factor_columns(variable, chunk.values[node])
+        for column, array in found:
             columns.append(column)
             arrays.append(array)
             owners.append(number)
@@ -69,11 +87,44 @@ def search_problem(
         may_interact=None if interactions is None else _allowed_pairs(interactions, nodes),
         offset=chunk.offset,
         family=family,
+        repeats=chunk.repeats,
     )
-    return problem, columns
+    return mars.tabulated(problem) if family.weights_count else problem, columns
 
 
-def _number_columns(variable: Variable, data: np.ndarray) -> Iterator[tuple[Column, np.ndarray]]:
+def observation_counts(chunk: Chunk, family: Family) -> np.ndarray | None:
+    """Return the rows or trials that each row stands for, or None if each is one observation whatever its weight."""
+    if not family.weights_count or chunk.weights is None or chunk.weights.sum() > _MOST_COUNTED:
+        return None
+    if chunk.trials is not None:
+        return np.rint(chunk.trials) if chunk.repeats is None else np.rint(chunk.trials) * chunk.repeats
+    return chunk.weights if (np.floor(chunk.weights) == chunk.weights).all() else None
+
+
+def _as_observations(chunk: Chunk, family: Family) -> Chunk:
+    """Return rows of equal observations: a share of successes becomes a row of successes and a row of failures."""
+    counts = observation_counts(chunk, family)
+    if counts is None or family.support != "successes":
+        return replace(chunk, repeats=counts)
+    successes = np.rint(chunk.observed * counts)
+    by_outcome = np.column_stack([counts - successes, successes])
+    rows, outcomes = by_outcome.nonzero()
+    repeats = by_outcome[rows, outcomes]
+    weights = (chunk.row_weights / counts)[rows] * repeats
+    return replace(chunk.take(rows), response=outcomes.astype(float), weights=weights, trials=None, repeats=repeats)
+
+
+def _lower_median(x: np.ndarray, repeats: np.ndarray | None) -> float:
+    if repeats is None:
+        return float(np.quantile(x, 0.5, method="lower"))
+    order = x.argsort()
+    so_far = repeats[order].cumsum()
+    return float(x[order[so_far.searchsorted(so_far[-1] / 2)]])
+
+
+def _number_columns(
+    variable: Variable, data: np.ndarray, repeats: np.ndarray | None
+) -> Iterator[tuple[Column, np.ndarray]]:
     """Yield the numbers; if they have gaps, with the median in those, and then the indicator of the gaps."""
     x = np.ascontiguousarray(Value(data).widened().data, float)
     gaps = np.isnan(x)
@@ -81,7 +132,7 @@ def _number_columns(variable: Variable, data: np.ndarray) -> Iterator[tuple[Colu
         yield Column(variable, "number", False), x
         return
     present = x[~gaps]
-    fill = float(np.quantile(present, 0.5, method="lower")) if present.size else 0.0
+    fill = _lower_median(present, None if repeats is None else repeats[~gaps]) if present.size else 0.0
     yield Column(variable, "number", True, fill=fill), np.where(gaps, fill, x)
     yield Column(variable, "gap", True), gaps.astype(float)
 

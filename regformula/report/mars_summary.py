@@ -61,7 +61,10 @@ def _searched(fit: Fit, search: MarsSearch) -> list[str]:
 
 def _term_notes(fit: Fit, search: MarsSearch, digits: int | None) -> Iterator[str]:
     if search.term_rows:
-        yield "Rows counts those on which a term is not zero."
+        unit = "those" if search.term_rows[0] == fit.rows else "the observations"
+        if search.term_rows[0] > fit.nobs:
+            unit = "the trials"
+        yield f"Rows counts {unit} on which a term is not zero."
     if fit.bounds is not None:
         subject, limits = "Log odds", np.array(fit.bounds[:2])  # as a probability, the upper one would print as 1
         if fit.family.name != "binomial":

@@ -1,10 +1,14 @@
 """Multivariate adaptive regression splines on arrays: which hinges and products of hinges to fit."""
 
+from regformula.numerics.mars.bounds import bounds_for
 from regformula.numerics.mars.costs import gcv
+from regformula.numerics.mars.folds import parted_rows
 from regformula.numerics.mars.importance import importance
 from regformula.numerics.mars.intervals import ErrorModel, fit_error_model
+from regformula.numerics.mars.likelihood import methods_for, null_deviance
 from regformula.numerics.mars.problem import Hinge, HingeTerm, Problem, Prune, Search, Settings
-from regformula.numerics.mars.selection import bounds_for, out_of_fold, search
+from regformula.numerics.mars.selection import out_of_fold, search
+from regformula.numerics.mars.tables import tabulated
 
 __all__ = [
     "ErrorModel",
@@ -18,6 +22,10 @@ __all__ = [
     "fit_error_model",
     "gcv",
     "importance",
+    "methods_for",
+    "null_deviance",
     "out_of_fold",
+    "parted_rows",
     "search",
+    "tabulated",
 ]

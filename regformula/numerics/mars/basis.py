@@ -52,6 +52,7 @@ class Basis:
     """The terms so far as an orthonormal basis. Rows carry √weight, and the total sum of squares is scaled to 1."""
 
     def __init__(self, problem: Problem) -> None:
+        self._problem = problem
         y = problem.less_offset(problem.y)
         root = np.ones(len(y)) if problem.weights is None else np.sqrt(problem.weights)
         self.intercept = root / blas.dnrm2(root)
@@ -86,9 +87,9 @@ class Basis:
             return False
         rest /= left
         # A product that the model spans but for a sliver of a few rows would fit those with huge opposed coefficients.
-        if len(term) > 1 and left < 0.1 and np.abs(rest).max() > 0.5:
+        if len(term) > 1 and left < 0.1 and self._problem.per_observation(rest * rest).max() > 0.25:
             return False
-        if least_rows and _effective_rows(rest / self.intercept) < least_rows - 0.5:
+        if least_rows and _effective_rows(rest / self.intercept, self._problem) < least_rows - 0.5:
             return False
         self.vectors.append(rest)
         residual = self.vectors.rows[0]
@@ -123,7 +124,7 @@ class Basis:
         )
 
 
-def _effective_rows(values: np.ndarray) -> float:
-    """Return k for values that are equal on k rows and zero on the others."""
+def _effective_rows(values: np.ndarray, problem: Problem) -> float:
+    """Return k for values that are equal on k observations and zero on the others."""
     squares = values * values
-    return float(squares.sum() ** 2 / (squares @ squares))
+    return problem.total(squares) ** 2 / problem.total(squares * squares)

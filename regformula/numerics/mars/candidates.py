@@ -90,7 +90,7 @@ class Candidates:
         pair = single[:, rising] + score * score / np.maximum(square, floor)
         pair *= (square > floor) & (inverse[:, rising] > 0)
         gains = np.concatenate([single, pair], axis=1)
-        gains *= (gains > CLEAR_BEND * rss / self.parents.shape[1]) | self._central[used]
+        gains *= (gains > CLEAR_BEND * rss / self.grid.observations) | self._central[used]
         return gains
 
     def unprojected(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

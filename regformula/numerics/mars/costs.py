@@ -59,10 +59,10 @@ def set_costs(problem: Problem, settings: Settings) -> Costs:
     # Where one row dominates a column's tail, a new row may lie far beyond it, and a product multiplies that reach.
     if settings.degree > 1:
         for charges, x in zip(tail, problem.columns, strict=False):
-            high, low = _extreme_leverages(x)
+            high, low = _extreme_leverages(x, problem)
             charges[:] = 10 * (high + low), 10 * high, 5 * (high + low), 10 * low  # for the signs 0, 1, MIRRORED, -1
     # Like BIC's, the costs grow with log n, so that large samples keep short formulas.
-    strictness = max(1.0, math.log(len(problem.y)) / math.log(200))
+    strictness = max(1.0, math.log(problem.observations) / math.log(200))
     return Costs(
         term=1.0,
         knot=3.0,
@@ -70,15 +70,15 @@ def set_costs(problem: Problem, settings: Settings) -> Costs:
         choice=choice,
         tail=tail,
         strictness=strictness,
-        leverage=len(problem.y) <= LEVERAGE_ROWS,
+        leverage=problem.observations <= LEVERAGE_ROWS,
     )
 
 
-def _extreme_leverages(x: np.ndarray) -> tuple[float, float]:
+def _extreme_leverages(x: np.ndarray, problem: Problem) -> tuple[float, float]:
     """Return the shares of a column's sum of squares about its mean that its largest and its smallest value hold."""
     centred = x - x[0]
-    centred -= centred.sum() / len(x)
-    length = blas.dnrm2(centred) or 1.0
+    centred -= problem.mean(centred)
+    length = blas.dnrm2(centred if problem.repeats is None else centred * np.sqrt(problem.repeats)) or 1.0
     return (centred.max() / length) ** 2, (centred.min() / length) ** 2
 
 

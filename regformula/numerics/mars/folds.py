@@ -4,19 +4,40 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from regformula.numerics.folds import fold_numbers
+from regformula.numerics.folds import Fold, draw_folds
 from regformula.numerics.mars.problem import Problem
+
+_MOST_DEALT = 10**6  # up to so many observations of a table are dealt one by one, which keeps small folds equal in size
 
 
 def splits(problem: Problem, folds: int, seed: int) -> Iterator[tuple[Problem, Problem, np.ndarray]]:
-    """Yield each fold's training problem, its held-out problem, and the positions of the held-out rows."""
-    rows = len(problem.y)
-    folds = min(folds, rows)
-    fold = np.empty(rows, dtype=np.intp)
-    fold[_canonical_order(problem)] = fold_numbers(rows, folds, seed)
-    for number in range(folds):
-        held_out = np.flatnonzero(fold == number)
-        yield problem.take(np.flatnonzero(fold != number)), problem.take(held_out), held_out
+    """Yield each fold's training problem, its held-out problem, and the positions of the held-out rows.
+
+    The observations that a row counts are parted among the folds, so a row may be on both sides.
+    """
+    for rows, repeats in _draw(problem, folds, seed):
+        left = problem.row_counts.copy()
+        left[rows] -= repeats
+        kept = np.flatnonzero(left)
+        yield problem.counted(kept, left[kept]), problem.counted(rows, repeats), rows
+
+
+def parted_rows(problem: Problem, folds: int, seed: int) -> Problem:
+    """Return the problem with each row written once for each fold that holds out some of its observations."""
+    rows, repeats = map(np.concatenate, zip(*_draw(problem, folds, seed), strict=True))
+    order = rows.argsort(kind="stable")
+    return problem.counted(rows[order], repeats[order])
+
+
+def _draw(problem: Problem, folds: int, seed: int) -> list[Fold]:
+    order, observations = _canonical_order(problem), problem.observations
+    folds = min(folds, observations)
+    if problem.repeats is not None and observations > _MOST_DEALT:
+        drawn = draw_folds(len(order), problem.repeats[order], folds, seed)
+        return [Fold(order[places], repeats) for places, repeats in drawn]
+    owners = order.repeat(problem.row_counts[order].astype(np.intp))
+    tallies = (np.unique(owners[fold.rows], return_counts=True) for fold in draw_folds(observations, None, folds, seed))
+    return [Fold(rows, repeats.astype(float)) for rows, repeats in tallies]
 
 
 def _canonical_order(problem: Problem) -> np.ndarray:

@@ -20,6 +20,8 @@ PATIENCE = 3  # pruning by GCV seldom keeps a term that came after so many steps
 MAX_PARENTS = 32  # bounds the time and memory of a step in a large model, in the manner of Friedman's fast MARS
 # A knot is refined when the next on the grid would raise the RSS by this share, and by this many error variances.
 SHARP_SHARE, SHARP_VARIANCES = 0.02, 20
+# A step is enough if it gains this share of what the model explains, and this many error variances.
+EXPLAINED_SHARE, CLEAR_STEP = 0.003, 20
 
 
 def grow(problem: Problem, settings: Settings, costs: Costs, on_step: OnStep = None) -> ForwardPass:
@@ -29,8 +31,9 @@ def grow(problem: Problem, settings: Settings, costs: Costs, on_step: OnStep = N
         return basis.forward_pass(1, "the response is constant")
     max_terms = settings.max_terms or min(200, max(30, 2 * len(problem.columns))) + 1
     stepper = _Stepper(problem, settings, costs, basis, max_terms)
+    observations = problem.observations
     size, weak_steps = 1, 0  # the terms up to the last step that gained enough, and the steps since
-    lowest, idle_steps = gcv(basis.rss, 1, len(problem.y)), 0  # the best GCV so far, and the steps since
+    lowest, idle_steps = gcv(basis.rss, 1, observations), 0  # the best GCV so far, and the steps since
     seeking_product = settings.degree > 1  # until one has lowered GCV
     while True:
         before = basis.rss
@@ -38,19 +41,19 @@ def grow(problem: Problem, settings: Settings, costs: Costs, on_step: OnStep = N
             return basis.forward_pass(size, f"it reached the limit of {max_terms} term{'s' * (max_terms > 1)}")
         if before < 0.001 and not weak_steps:
             return basis.forward_pass(size, "R-squared passed 0.999")
-        if stepper.complexity.total >= 0.8 * len(problem.y):
+        if stepper.complexity.total >= 0.8 * observations:
             return basis.forward_pass(size, "there were too few rows for more terms")
         if not stepper.step(room=max_terms - len(basis.terms)):
             break
         if on_step:
             on_step()
-        criterion = gcv(basis.rss, stepper.complexity.total, len(problem.y))
+        criterion = gcv(basis.rss, stepper.complexity.total, observations)
         if criterion < lowest:
             lowest, idle_steps = criterion, 0
             seeking_product &= all(len(term) < 2 for term in basis.terms)
         else:
             idle_steps += 1
-        if before - basis.rss >= min(0.001, 0.01 * before):
+        if before - basis.rss >= _least_gain(before, observations):
             size, weak_steps = len(basis.terms), 0
         else:
             weak_steps += 1
@@ -61,12 +64,22 @@ def grow(problem: Problem, settings: Settings, costs: Costs, on_step: OnStep = N
     return basis.forward_pass(size, "no further term improved the fit enough")
 
 
+def _least_gain(rss: float, observations: int) -> float:
+    """Return the share of the total sum of squares that a step must gain, when the share ``rss`` is left.
+
+    A thousandth is too much to ask where little is left, or where little can be explained, as of rare events.
+    """
+    of_explained = max(EXPLAINED_SHARE * (1 - rss), CLEAR_STEP * rss / observations)
+    return min(0.001, 0.01 * rss, of_explained)
+
+
 class _Stepper:
     """Takes the steps of a forward pass, keeping the table of candidates up to date with the model."""
 
     def __init__(self, problem: Problem, settings: Settings, costs: Costs, basis: Basis, max_terms: int) -> None:
         self.problem, self.basis, self.max_knots = problem, basis, settings.max_knots
-        self.grid = grid = KnotGrid(problem, knot_ranks(len(problem.y), max(1, problem.variables), settings.max_knots))
+        ranks = knot_ranks(problem.observations, max(1, problem.variables), settings.max_knots)
+        self.grid = grid = KnotGrid(problem, ranks)
         self.degree = max(1, min(settings.degree, problem.variables))
         self.complexity = Complexity(costs, problem.variable, min(max_terms, len(problem.y)))
         self.candidates = Candidates(grid, len(problem.y), MAX_PARENTS if self.degree > 1 else 1)
@@ -195,7 +208,7 @@ class _Stepper:
 
     def _lowest_gcv(self, gains: np.ndarray, parents: np.ndarray, choices: np.ndarray) -> tuple[int, int] | None:
         """Return the row and column of the first of these candidates to leave the lowest GCV."""
-        rows, rss = len(self.problem.y), self.basis.rss
+        rows, rss = self.grid.observations, self.basis.rss
         parent_codes = self._parent_codes[:, self._padding :].take(parents, axis=2)
         codes = np.concatenate([parent_codes, self._choice_codes.take(choices, axis=2)], axis=1)
         residual_df = rows - self.complexity.totals_after(codes, +1)
@@ -215,12 +228,12 @@ class _Stepper:
         if not sign or self.max_knots < TAIL_SHARE:
             return None
         neighbours = [near for near in gains[parent, [choice - 1, choice + 1]].tolist() if near > 0]
-        clear = (self.basis.rss - gain) * max(SHARP_SHARE, SHARP_VARIANCES / len(self.problem.y))
+        clear = (self.basis.rss - gain) * max(SHARP_SHARE, SHARP_VARIANCES / grid.observations)
         if gain - min(neighbours, default=0.0) <= clear:
             return None
         node = choice - self.candidates.slots if sign == MIRRORED else choice
         x = self.problem.columns[column]
-        ranks = ranks_between(x, grid.knot[node - 1], grid.knot[node + 1], self.max_knots)
+        ranks = ranks_between(x, grid.knot[node - 1], grid.knot[node + 1], self.max_knots, self.problem.repeats)
         variable = np.array([self.problem.variables - 1])  # the margin depends on the number of variables
         fine = KnotGrid(replace(self.problem, columns=[x], variable=variable, linear=np.zeros(1, bool)), ranks)
         table = Candidates(fine, len(x), 1)
@@ -237,8 +250,8 @@ class _Stepper:
         basis, position = self.basis, self._parents[parent]
         term = (*basis.terms[position], hinge)
         column, parent_column = hinge.values(self.problem.columns), self.candidates.parents[parent]
-        least = min_rows(len(column))
-        if not hinge.sign and not rests_on_enough(column[parent_column != 0], least):
+        least = min_rows(self.grid.observations)
+        if not hinge.sign and not rests_on_enough(column, parent_column != 0, self.problem.repeats, least):
             return False
         column *= parent_column
         length = float(blas.dnrm2(column))

@@ -21,7 +21,8 @@ class LevelGroups:
     """More columns for the table of candidates: for each factor, a split of its ordered levels after each of them."""
 
     def __init__(self, problem: Problem, candidates: Candidates) -> None:
-        self._candidates, self._least_rows = candidates, min_rows(len(problem.y))
+        self._problem, self._candidates = problem, candidates
+        self._least_rows = min_rows(problem.observations)
         column = candidates.grid.column
         variable = problem.variable[column]
         slots = np.flatnonzero(np.bincount(problem.variable)[variable] >= _FEWEST_LEVELS)
@@ -30,7 +31,7 @@ class LevelGroups:
         self._starts, self._factor = starts.nonzero()[0], starts.cumsum() - 1
         self._levels = column[self._slots]
         # A factor's commonest level stands for each of its groups, wherever a single column is asked for.
-        sizes = np.array([problem.columns[level].sum() for level in self._levels])
+        sizes = np.array([problem.total(problem.columns[level]) for level in self._levels])
         self.column = self._levels[np.lexsort((-sizes, self._factor))][self._starts[self._factor]]
         self._barred: list[tuple[int, np.ndarray]] = []
         self._order = self._present = np.empty((0, 0), dtype=np.intp)
@@ -54,8 +55,10 @@ class LevelGroups:
         for parent, splits in self._barred:
             sound[parent, splits] = False
         # Chance gains more where a level's mean is skewed, as when its rows hold one rare event or none.
-        variance = max(float(resid @ resid), EXACT) / len(resid)
-        skewness = abs(np.square(resid) @ resid) / len(resid) / variance**1.5
+        observations = self._problem.observations
+        variance = max(float(resid @ resid), EXACT) / observations
+        sizes = np.sqrt(self._problem.per_observation(resid * resid))
+        skewness = abs((resid * np.abs(resid)) @ sizes) / observations / variance**1.5
         inflation = 1 + skewness * np.sqrt((low_levels + high_levels) / np.maximum(low_rows + high_rows, 1))
         clear = gains > variance * inflation * (_CLEAR_SLOPE * log_choices + _CLEAR_MARGIN)
         return np.where(sound & clear, gains - variance * np.maximum(log_choices - _PAID, 0.0), 0.0)

@@ -59,8 +59,10 @@ class KnotGrid:
 
     def __init__(self, problem: Problem, ranks: np.ndarray) -> None:
         rows = len(problem.y)
+        self.observations, self._repeats = problem.observations, problem.repeats
         self._variables = max(1, problem.variables)
-        placed = {j: place_among_knots(x, ranks) for j, x in enumerate(problem.columns) if not problem.linear[j]}
+        knotted = np.flatnonzero(~problem.linear).tolist()
+        placed = {j: place_among_knots(problem.columns[j], ranks, problem.repeats) for j in knotted}
         placed = {j: (knots, place) for j, (knots, place) in placed.items() if len(knots)}
         columns = np.array([*placed, *(j for j in range(len(problem.columns)) if j not in placed)], dtype=np.intp)
         low, high = np.array([(x.min(), x.max()) for x in problem.columns]).reshape(-1, 2)[columns].T
@@ -132,19 +134,21 @@ class KnotGrid:
         return squares
 
     def support(self, parents: np.ndarray, in_product: bool) -> Support:
-        """Count the rows behind each parent times each slot, and say what follows from those counts."""
+        """Count the observations behind each parent times each slot, and say what follows from those counts."""
         acts = (parents.T != 0).astype(float)
+        if self._repeats is not None:
+            acts *= self._repeats[:, None]
         rows = acts.sum(axis=0)[:, None]
         running = self._by_place(reduce(add, (block.places @ acts[block.rows] for block in self._blocks))).cumsum(2)
         above, below = np.zeros((2, len(parents), *self._shape))
         above[..., 1:], below[..., 1:] = rows[:, None] - running[..., 1:-1:2], running[..., :-2:2]
         above, below = above.reshape(len(parents), -1), below.reshape(len(parents), -1)
         fewer = np.minimum(above, below)
-        enough = fewer > end_span(len(acts), self._variables, in_product)
+        enough = fewer > end_span(self.observations, self._variables, in_product)
         linear = np.full((len(parents), len(self.column) - 2 * self.hinges), np.inf)
         if present := [block.straight.present @ acts[block.rows] for block in self._blocks if block.straight]:
             linear[:, self._shape[0] :] = reduce(add, present).T
-        allowed = np.concatenate([enough, enough, linear >= min_rows(len(acts))], axis=1)
+        allowed = np.concatenate([enough, enough, linear >= min_rows(self.observations)], axis=1)
         return Support(above, below, linear, allowed, fewer > tail_rows(rows, in_product))
 
     def _by_place(self, sums: np.ndarray) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""Where knots may go: far enough from each other and from the ends that a run of noise cannot bend the fit."""
+"""Where knots may go: far enough from each other and from the ends that a run of noise cannot bend the fit.
+
+Rows and ranks here are those of the observations, as if each row of a frequency table were written out.
+"""
 
 import math
 
@@ -13,12 +16,22 @@ def min_rows(rows: int) -> int:
     return max(1, min(MIN_ROWS, rows // 5))
 
 
-def rests_on_enough(factor: np.ndarray, least: int) -> bool:
+def _count(marked: np.ndarray, repeats: np.ndarray | None) -> int:
+    """Return the number of observations in the marked rows."""
+    return int(np.count_nonzero(marked) if repeats is None else repeats @ marked)
+
+
+def rests_on_enough(factor: np.ndarray, acts: np.ndarray, repeats: np.ndarray | None, least: int) -> bool:
     """Whether, where its parent acts, a factor is often enough not zero, and often enough not its commonest value."""
-    if np.count_nonzero(factor) < least:
+    factor, repeats = factor[acts], None if repeats is None else repeats[acts]
+    if _count(factor != 0, repeats) < least:
         return False
-    first = sorted(factor[: 2 * least - 1].tolist())  # a value that all but a few rows share is the median of these
-    return int(np.count_nonzero(factor != first[len(first) // 2])) >= least
+    # A value that all but a few observations share is the median of the first few.
+    first = factor[: 2 * least - 1]
+    if repeats is not None:
+        first = first.repeat(np.minimum(repeats[: len(first)], least).astype(np.intp))
+    common = sorted(first.tolist())[len(first) // 2]
+    return _count(factor != common, repeats) >= least
 
 
 def end_span(rows: int, variables: int, in_product: bool) -> float:
@@ -59,20 +72,20 @@ def _tail_ranks(margin: int, closest: int, step: float, most: int) -> np.ndarray
     return np.array(ranks, dtype=np.intp)
 
 
-def ranks_between(x: np.ndarray, low: float, high: float, most: int) -> np.ndarray:
+def ranks_between(x: np.ndarray, low: float, high: float, most: int, repeats: np.ndarray | None) -> np.ndarray:
     """Return at most so many evenly spaced positions, in a sorted column, of the values strictly between two."""
-    first, last = int(np.count_nonzero(x <= low)), int(np.count_nonzero(x < high)) - 1
+    first, last = _count(x <= low, repeats), _count(x < high, repeats) - 1
     return np.linspace(first, last, min(most, last - first + 1)).astype(np.intp)
 
 
-def place_among_knots(x: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def place_among_knots(x: np.ndarray, ranks: np.ndarray, repeats: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct knots strictly inside a column's range, and each row's place among them.
 
     The place is 2k + 1 on knot k, and 2k between that knot and the one before.
     """
     order = x.argsort()
     ordered = x[order]
-    knots = ordered[ranks]
+    knots = ordered[ranks if repeats is None else repeats[order].cumsum().searchsorted(ranks, "right")]
     knots = knots[(knots > np.concatenate([ordered[:1], knots[:-1]])) & (knots < ordered[-1])]
     edges = np.zeros(2 * len(knots) + 2, dtype=np.intp)
     edges[1:-1:2], edges[2::2], edges[-1] = ordered.searchsorted(knots), ordered.searchsorted(knots, "right"), len(x)

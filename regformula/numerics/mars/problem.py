@@ -64,6 +64,8 @@ class Problem:
         A known part of the linear predictor, or None.
     family
         Least squares, or the binomial or Poisson family under its canonical link.
+    repeats
+        The whole number of equal observations that each row stands for, or None for one each. The weights include them.
     """
 
     columns: Sequence[np.ndarray]
@@ -74,16 +76,53 @@ class Problem:
     may_interact: np.ndarray | None = None
     offset: np.ndarray | None = None
     family: Family = LEAST_SQUARES
+    repeats: np.ndarray | None = None
 
     @property
     def variables(self) -> int:
         """The number of variables."""
         return int(self.variable.max(initial=-1)) + 1
 
+    @property
+    def observations(self) -> int:
+        """The number of observations, which is what every rule of the search counts."""
+        return len(self.y) if self.repeats is None else int(self.repeats.sum())
+
+    @property
+    def row_counts(self) -> np.ndarray:
+        """The repeats, or ones if there are none."""
+        return np.ones(len(self.y)) if self.repeats is None else self.repeats
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        """The weights, or ones if there are none."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def total(self, values: np.ndarray) -> float:
+        """Return the sum over the observations of a value that each has from its row."""
+        return float(values.sum() if self.repeats is None else values @ self.repeats)
+
+    def mean(self, values: np.ndarray) -> float:
+        """Return the mean over the observations of a value that each has from its row."""
+        return self.total(values) / self.observations
+
+    def per_observation(self, sums: np.ndarray) -> np.ndarray:
+        """Share each row's weight, leverage or weighted square among the observations that it stands for."""
+        return sums if self.repeats is None else sums / self.repeats
+
     def take(self, rows: np.ndarray) -> "Problem":
         """Return the same problem on some of the rows."""
-        weights, offset = (None if values is None else values[rows] for values in (self.weights, self.offset))
-        return replace(self, columns=[x[rows] for x in self.columns], y=self.y[rows], weights=weights, offset=offset)
+        optional = self.weights, self.offset, self.repeats
+        weights, offset, repeats = (None if values is None else values[rows] for values in optional)
+        columns = [x[rows] for x in self.columns]
+        return replace(self, columns=columns, y=self.y[rows], weights=weights, offset=offset, repeats=repeats)
+
+    def counted(self, rows: np.ndarray, repeats: np.ndarray) -> "Problem":
+        """Return the same problem on so many observations of each of some rows."""
+        part = self.take(rows)
+        if self.repeats is None and repeats.max() == 1:
+            return part
+        return replace(part, weights=part.per_observation(part.row_weights) * repeats, repeats=repeats)
 
     @property
     def least_squares(self) -> bool:

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from regformula.numerics.mars.basis import ForwardPass
 from regformula.numerics.mars.costs import Complexity, Costs, gcv
-from regformula.numerics.mars.problem import EXACT, TIE, HingeTerm
+from regformula.numerics.mars.problem import EXACT, TIE, HingeTerm, Problem
 
 _MOST_LEVERAGE = 0.9  # a row beyond this is a freak, and the bounds will deal with its like
 
@@ -30,11 +30,11 @@ class Path:
         return [self.forward.terms[position] for position in self.subsets[size]]
 
 
-def prune(forward: ForwardPass, costs: Costs, variable: np.ndarray, rows: int) -> Path:
+def prune(forward: ForwardPass, costs: Costs, problem: Problem) -> Path:
     """Drop the term whose loss leaves the lowest GCV, until only the intercept remains."""
-    size = len(forward.terms)
+    size, rows = len(forward.terms), problem.observations
     degree = max(map(len, forward.terms), default=1)
-    model = Complexity.of(forward.terms, costs, variable)
+    model = Complexity.of(forward.terms, costs, problem.variable)
     codes = np.array([model.codes(term, degree) for term in forward.terms]).T
 
     # Coefficient j is row j of R⁻¹ times the effects, and that row is the direction which only term j adds.
@@ -60,7 +60,7 @@ def prune(forward: ForwardPass, costs: Costs, variable: np.ndarray, rows: int) -
         inverse -= (inverse @ direction)[:, None] * direction
         inverse[dropped + 1] = 0.0
     if costs.leverage:
-        spare = (rows - np.array(complexity)) / np.sqrt(_leverage_factors(forward, order=[0, *leaving[::-1]]))
+        spare = (rows - np.array(complexity)) / np.sqrt(_leverage_factors(forward, problem, order=[0, *leaving[::-1]]))
         complexity = (rows - spare).tolist()
     scores = [gcv(*step, rows) for step in zip(rss, complexity, strict=True)]
     return Path(
@@ -68,7 +68,7 @@ def prune(forward: ForwardPass, costs: Costs, variable: np.ndarray, rows: int) -
     )
 
 
-def _leverage_factors(forward: ForwardPass, order: list[int]) -> np.ndarray:
+def _leverage_factors(forward: ForwardPass, problem: Problem, order: list[int]) -> np.ndarray:
     """Return by how much each model's leave-one-out error exceeds what it would be if all leverages were equal.
 
     The models are the first one, two, ... columns in ``order``. The factor is large where a term chases a few rows.
@@ -78,8 +78,8 @@ def _leverage_factors(forward: ForwardPass, order: list[int]) -> np.ndarray:
     explained = (effects[:, None] * Q).cumsum(axis=0)
     squares = np.square(forward.resid + explained[-1] - explained)
     squares += EXACT * squares[0].mean() or 1.0
-    leverage = np.minimum(np.square(Q).cumsum(axis=0), _MOST_LEVERAGE)
-    even = np.minimum(np.arange(1, len(Q) + 1) / Q.shape[1], _MOST_LEVERAGE)
+    leverage = np.minimum(problem.per_observation(np.square(Q).cumsum(axis=0)), _MOST_LEVERAGE)
+    even = np.minimum(np.arange(1, len(Q) + 1) / problem.observations, _MOST_LEVERAGE)
     factors = (squares / np.square(1 - leverage)).sum(axis=1) * (1 - even) ** 2 / squares.sum(axis=1)
     return np.maximum(factors / factors[0], 1.0)  # unequal weights are no fault of the intercept
 

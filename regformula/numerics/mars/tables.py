@@ -1,0 +1,61 @@
+"""Fewer rows that stand for many: the frequency table of a problem, and a sample of a large one."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from regformula.numerics.mars.problem import Problem
+
+PILOT_ROWS = 5000  # of high responses, and again of low ones
+
+
+def tabulated(problem: Problem) -> Problem:
+    """Return the problem with equal observations in one row, so that it is the same however they were laid out."""
+    keys = _keys(problem)
+    order = _blended_order(keys)
+    repeated = np.arange(1, len(order))  # the places in that order whose row may equal the one before
+    for key in keys:
+        repeated = repeated[key[order[repeated]] == key[order[repeated - 1]]]
+    if not repeated.size and problem.repeats is None:
+        return problem
+    starts = np.delete(np.arange(len(order)), repeated)
+    return problem.counted(order[starts], np.add.reduceat(problem.row_counts[order], starts))
+
+
+def pilot_rows(problem: Problem) -> Problem:
+    """Return a small problem that stands for a large one. High responses are sampled apart, as they may be rare."""
+    if len(problem.y) <= 2 * PILOT_ROWS:
+        return problem
+    order, counts = _blended_order(_keys(problem)), problem.row_counts
+    high = problem.y[order] > problem.mean(problem.y)
+    strata = [stratum for stratum in (order[high], order[~high]) if len(stratum)]
+    rows, repeats, shares = [], [], []
+    for stratum in strata:
+        so_far = counts[stratum].cumsum()
+        steps = np.arange(0, so_far[-1], math.ceil(so_far[-1] / PILOT_ROWS))
+        taken, times = np.unique(so_far.searchsorted(steps, "right"), return_counts=True)
+        rows.append(stratum[taken])
+        repeats.append(times.astype(float))
+        shares.append(np.full(len(taken), so_far[-1] / len(steps)))
+    sample = problem.counted(np.concatenate(rows), np.concatenate(repeats))
+    return replace(sample, weights=sample.row_weights * np.concatenate(shares))
+
+
+def _keys(problem: Problem) -> list[np.ndarray]:
+    """Return all the values by which one observation can differ from another."""
+    keys = [*problem.columns, problem.y]
+    if problem.offset is not None:
+        keys.append(problem.offset)
+    if problem.weights is not None:
+        keys.append(problem.per_observation(problem.weights))
+    return keys
+
+
+def _blended_order(keys: list[np.ndarray]) -> np.ndarray:
+    """Sort the rows by a blend of their values, which depends on neither their order nor the columns' units."""
+    blend = np.zeros(len(keys[0]))
+    for x, share in zip(keys, np.random.default_rng(0).uniform(1, 2, len(keys)), strict=True):
+        low = x.min()
+        blend += (x - low) * (share / (x.max() - low or 1.0))
+    return blend.argsort()
