@@ -30,7 +30,8 @@ def test_ols_on_the_formula_gives_the_same_coefficients(degree, options, bent):
     assert max(term.count("):") + term.count("`:") for term in fit.terms) <= degree - 1
     assert all(name in fit.formula for name in ("log(size)", r'kind == "say \"hi\""', "as.numeric(on)", "offset(w)"))
     assert "- -" not in fit.formula
-    np.testing.assert_allclose(fit.basis(bent) @ fit.params + bent["w"], fit.predict(bent))
+    used = bent[fit.rows]
+    np.testing.assert_allclose(fit.basis(used) @ fit.params + used["w"], fit.predict(used))
 
 
 def test_the_formula_has_the_error_that_the_search_saw(bent):

@@ -135,8 +135,8 @@ def test_mars_regressor_fits_and_scores_rows_with_gaps(convert, airquality):
     assert np.isfinite(model.transform(X)).all() and model.feature_importances_.argmax() == 0
 
 
-def test_a_gap_in_a_column_that_had_none_is_announced(cars):
-    model = MARSRegressor().fit(cars[["speed"]], cars["dist"])
+def test_a_row_without_a_score_is_announced(cars):
+    model = FormulaRegressor().fit(cars[["speed"]], cars["dist"])
     with pytest.warns(UserWarning, match="NaN for 1 row of X"):
         assert np.isnan(model.predict(pd.DataFrame({"speed": [np.nan, 9]}))).tolist() == [True, False]
 
@@ -154,8 +154,8 @@ def test_mars_classifier_is_binomial_mars(airquality):
     expected = rf.mars("day ~ Ozone + Wind + Month", data, family="binomial").predict(data)
     np.testing.assert_allclose(model.predict_proba(X), np.column_stack([1 - expected, expected]), atol=1e-12)
     assert model.predict(X).tolist() == np.where(expected > 0.5, "warm", "cool").tolist()
-    with pytest.raises(rf.DataError, match="no class can be given for 153 rows"):
-        model.predict(X.assign(Wind=np.nan, Month=np.nan))
+    with pytest.warns(UserWarning, match="missing value of Month"):
+        assert set(model.predict(X.assign(Month=np.nan))) == {"warm", "cool"}
 
 
 def test_more_classes_take_one_model_each(iris):

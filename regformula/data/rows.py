@@ -81,6 +81,8 @@ class SelectedRows:
         self.no_response = self.singletons = 0
         self.effects: list[np.ndarray] = []  # each absorbed effect's codes, on the rows used
         self.matches: Matches = {}  # of the levels that the subset names
+        self.gaps: dict[Node, np.ndarray] = {}  # where a variable that costs no row is missing, among all rows
+        self._fills: dict[Node, list[tuple[np.ndarray, float]]] = {}
         self._suspects: dict[tuple[Node, Cause], np.ndarray] = {}  # rows with a bad value, used or not
 
         namespace = evaluator.namespace()
@@ -125,6 +127,8 @@ class SelectedRows:
                 incomplete = self._count_missing(node, value.absent(), namespace, in_subset)
                 if node in numeric or node not in expressions.with_gaps:
                     self._keep(~incomplete)
+                else:
+                    self.gaps[node] = incomplete
                 if node in (expressions.response, expressions.failures):  # which are the first to cost rows
                     self.no_response = self.total - self.outside - self.count
                 if node in wanted:
@@ -264,7 +268,7 @@ class SelectedRows:
         """Return the rows where a value is missing because an input is, or because the formula says NA."""
         causes = {name: absent & namespace.read(name).absent() for name in node.names if name in namespace.columns}
         explained = np.logical_or.reduce([np.zeros_like(absent), *causes.values()])
-        if any(part.key in ("NA", "NaN", "np.nan") for part in node.walk()):
+        if node.mentions_na:
             causes[node.text], explained = absent & ~explained, absent
         for name, rows in causes.items():
             self.missing |= {name: int(np.count_nonzero(rows if candidates is None else rows & candidates))}
@@ -286,10 +290,18 @@ class SelectedRows:
 
         def value_of(node: Node) -> Value:
             if namespace is not None and node not in self.held:
-                return _cut(evaluate(node, namespace), EVERY, within)
-            return _cut(self.held[node], span, within)
+                value = _cut(evaluate(node, namespace), EVERY, within)
+            else:
+                value = _cut(self.held[node], span, within)
+            for marked, number in self._fills.get(node, ()):
+                value = Value(np.where(marked[start:stop], number, value.data))
+            return value
 
         return value_of
+
+    def fill(self, node: Node, marked: np.ndarray, number: float) -> None:
+        """Make ``values`` give a number in place of an expression's own, on the marked ones among the rows used."""
+        self._fills.setdefault(node, []).append((marked, number))
 
     @cached_property
     def clusters(self) -> list[tuple[np.ndarray, pd.Index]]:

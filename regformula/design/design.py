@@ -25,13 +25,13 @@ from regformula.design.coding import (
     is_lone_factor,
 )
 from regformula.design.margins import Margins
-from regformula.design.new_levels import report_new_levels
+from regformula.design.stand_ins import StandIn, fill_unseen
 from regformula.errors import DataError, UnseenLevels, listing, suggestion
-from regformula.formula.evaluate import evaluate
+from regformula.formula.evaluate import Namespace, evaluate
 from regformula.formula.learnt import Learnt, TransformState
 from regformula.formula.terms import Formula
 from regformula.formula.tree import Node, Term
-from regformula.formula.value import Kind, Value
+from regformula.formula.value import Kind
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Design:
     coded: tuple[Block, ...] | None = None  # blocks that keep the coding of another model, as in a search
     absorbed_levels: tuple[pd.Index, ...] = ()  # those of each effect
     sources: tuple[Variable, ...] = ()  # in no term, but behind some, as the factor behind the indicators of MARS
+    stand_ins: dict[Node, StandIn] = field(default_factory=dict)  # of variables, for inputs that the fit never saw
 
     @cached_property
     def blocks(self) -> tuple[Block, ...]:
@@ -94,6 +95,11 @@ class Design:
     def chunker(self) -> Chunker:
         return Chunker(self.variables)
 
+    @cached_property
+    def _filled(self) -> frozenset[Node]:
+        """The variables that have a value even where an input is missing."""
+        return frozenset(node for node, stand_in in self.stand_ins.items() if stand_in.for_gaps)
+
     def evaluator(self, frame: Frame, fresh: Node | None = None) -> Evaluator:
         """Return the evaluator of new rows, in which a name means what it meant in the fit, whatever else they hold.
 
@@ -107,7 +113,7 @@ class Design:
     def new_rows(self, frame: Frame, quiet: bool = False) -> SelectedRows:
         """Return the complete rows of new data, refusing what the fit could not have meant.
 
-        A source may have a new level, with a warning unless ``quiet``.
+        A source may have a new level, and a variable with a stand-in a gap, with a warning unless ``quiet``.
         """
         names = frame.names
         if absent := [name for name in self.predictors if name not in names]:
@@ -120,17 +126,17 @@ class Design:
             (*self.variables, *sources),
             offsets=self.formula.offsets,
             absorbed=self.formula.absorbed,
-            with_gaps=frozenset(sources),
+            with_gaps=frozenset(sources) | self._filled,
         )
         rows = SelectedRows(self.evaluator(frame), expressions)
         check_faults(rows.faults, fitting=False)
-        if self.sources and not quiet:
-            report_new_levels(rows, self.sources)
+        if self.sources or self.stand_ins:
+            fill_unseen(rows, self.sources, self.stand_ins, quiet)
         rows.code_effects(self.absorbed_levels)
         return rows
 
     def defined_rows(self, frame: Frame) -> np.ndarray:
-        """Return the positions of the rows on which every variable is finite or has a level that the fit saw.
+        """Return the positions of the rows on which every variable has a finite value, a stand-in or a known level.
 
         This serves rows that the user did not choose, as in a fold or on a grid, where ``new_rows`` would refuse.
         """
@@ -138,7 +144,7 @@ class Design:
         pending = [*self.variables, *self.formula.offsets]
         while pending and positions.size:
             try:
-                defined = self._defined(pending[-1], evaluate(pending[-1], self.evaluator(frame).namespace()))
+                defined = self._defined(pending[-1], self.evaluator(frame).namespace())
                 pending.pop()
             except UnseenLevels as error:  # inside an expression, which is tried again without those rows
                 defined = ~error.rows
@@ -147,7 +153,12 @@ class Design:
                 positions, frame = positions[kept], frame.take(kept)
         return positions
 
-    def _defined(self, node: Node, value: Value) -> np.ndarray:
+    def _defined(self, node: Node, namespace: Namespace) -> np.ndarray:
+        value = evaluate(node, namespace)
         if node in self.variables and self.variables[node].kind == "factor":
             return ~value.categories().recoded(self.variables[node].levels).absent()
-        return np.isfinite(value.data).reshape(len(value.data), -1).all(axis=1)
+        defined = np.isfinite(value.data).reshape(len(value.data), -1).all(axis=1)
+        if node in self._filled and not defined.all():
+            gaps = [namespace.read(name).absent() for name in node.names if name in namespace.columns]
+            defined |= value.absent() & (node.mentions_na or np.logical_or.reduce(gaps))
+        return defined

@@ -14,6 +14,7 @@ from regformula.design.model_frame import ModelFrame, build_model_frame
 from regformula.errors import DataError
 from regformula.fitting.fit import Fit, Options
 from regformula.fitting.mars_columns import check_candidates, observation_counts, search_problem
+from regformula.fitting.mars_stand_ins import find_stand_ins
 from regformula.fitting.mars_terms import TermWriter
 from regformula.fitting.model import Model, Procedure, fit_model, make_solver
 from regformula.fitting.residuals import FittedRows
@@ -49,9 +50,10 @@ def fit_mars(spec: Specification, options: MarsOptions) -> Model:
     writer = TermWriter(problem, columns, searched)
     chosen = _fit_terms(replace(spec, formula=writer.formula(found.terms)), problem)
     model_frame = chosen.model_frame("mars")
+    stand_ins = find_stand_ins(writer, found.terms, options.missing == "keep", chosen.fit.separation is not None)
     fit = replace(
         chosen.fit,
-        design=replace(chosen.fit.design, sources=writer.sources(found.terms)),
+        design=replace(chosen.fit.design, sources=writer.sources(found.terms), stand_ins=stand_ins),
         search=_record(searched, options, found, writer, _term_rows(model_frame, options.family)),
         bounds=_bounds(chosen.fit, model_frame, problem, options.settings),
     )

@@ -45,11 +45,16 @@ class TermWriter:
         for position in sorted({hinge.column for term in terms for hinge in term}):
             column = self.columns[position]
             node, kind, levels, _ = column.variable
-            if kind == "factor" and self._kinds[node].kind != "logical":
-                found.append(Variable(self._subject(node), kind, levels))
+            if (factor := self.open_factor(column)) is not None:
+                found.append(Variable(factor, kind, levels))
             elif column.has_gaps and node.kind != "name":
                 found.append(column.variable)
         return tuple(dict.fromkeys(found))
+
+    def open_factor(self, column: Column) -> Node | None:
+        """Return the expression that a column is a level of, if a new row could give it another level."""
+        node, kind, *_ = column.variable
+        return self._subject(node) if kind == "factor" and self._kinds[node].kind != "logical" else None
 
     def label(self, term: HingeTerm) -> str:
         return ":".join(map(self.text, term))

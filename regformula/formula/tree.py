@@ -56,6 +56,11 @@ class Node:
         """The names that the expression refers to, in order."""
         return tuple(dict.fromkeys(node.value for node in self.walk() if node.kind == "name"))
 
+    @property
+    def mentions_na(self) -> bool:
+        """Whether the expression can be missing because it says so, as ``ifelse(x > 0, x, NA)`` does."""
+        return any(part.key in ("NA", "NaN", "np.nan") for part in self.walk())
+
     def _print(self, args: list[str], joints: tuple[str, ...], literal: str) -> str:
         match self.kind:
             case "name":

@@ -71,6 +71,11 @@ def _check_search(fit: Fit, search: MarsSearch) -> None:
         raise ValueError("the record of the search is incomplete")
     if len(search.term_rows) not in (0, width) or fit.least_squares == (search.validation.errors is None):
         raise ValueError("the record of the search does not match the fit")
+    factors = {None, *(source.node for source in fit.design.sources)}
+    if any(
+        node not in fit.design.variables or each.factor not in factors for node, each in fit.design.stand_ins.items()
+    ):
+        raise ValueError("the stand-ins do not match the terms")
     if search.validation.errors is not None:
         search.validation.errors.limits(np.zeros(1), None, 0.5)
 

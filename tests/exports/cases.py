@@ -158,6 +158,13 @@ def mars(terms, rows=NEW, **options):
     return Case(rf.mars(f"y ~ {terms}", data, degree=2, **options), rows)
 
 
+def two_factors():
+    data = DATA.assign(y=DATA.y + 40 * (DATA.a == "hi") * (DATA.cyl == 4) + 9 * (DATA.a == "hi") + 9 * (DATA.cyl == 4))
+    fit = rf.mars("y ~ a + factor(cyl)", data, degree=2)
+    assert ":" in fit.formula
+    return Case(fit, strange_rows())
+
+
 def generalised_mars(formula, family):
     """Level hi has no visits, so a fit to them is separated."""
     data = counted_data()
@@ -174,6 +181,7 @@ def strange_rows():
     return pd.concat(
         [
             rows.assign(a=a, ana=ana, xna=5.0, cyl=[4, 6, 5, 6, 6, 6, 6, 6], z=[900.0, -900, 1, 1, 1, 1, 1, 1]),
+            rows.assign(a=a, ana="new", xna=5.0, cyl=[5, np.nan] * 4, flag=None, x=[np.nan, 2] * 4, z=[np.nan, 1] * 4),
             rows.assign(a="hi", ana=["P", *"ppppppp"], xna=[5, np.nan, -1, 0, 1e9, 1e-9, np.nan, 5], cyl=6),
         ],
         ignore_index=True,
@@ -288,6 +296,7 @@ def several(name, build, terms, *arguments, **options):
 
 FAR = [-1e5, -800.0, -744.5, -720, -690, -400, -30, 0, 1e-200, 30, 400, 690, 720, 800, 1e5]
 MARS_TERMS = ["log(x) + z + a + flag + xna", "log(xna) + ana + factor(cyl) + a + z", "z + a + offset(10 * w)"]
+MARS_GAPS = ["I(x * z) + pmax(x, z, na.rm = TRUE) + a", "ifelse(z > -100, z, NA) + I(x > 5) + a"]
 RESPONSES = {"binomial": "cbind(wins, 20 - wins)", "poisson": "visits", "negative_binomial": "visits"}
 EXTREME_ROWS = pd.DataFrame({"u": [*FAR, *np.linspace(-60, 60, 41), 1e100, np.nan], "a": "hi"})
 TRANSFORMED = ["log(y)", "log(y / 1000 + 1)", "log2(y)", "log(y, 0.5)", "sqrt(y)", "I(y^3)", "I(1 / y)", "I(-y^2)"]
@@ -334,6 +343,9 @@ BUILDERS = {
     **several("collinear", collinear_spline, ["g:bs(k)", "g:ns(k, 3):w", "g * bs(k, df = 5)", "g * poly(k, 3)"]),
     **several("mars", mars, MARS_TERMS),
     **several("mars, strange rows", mars, MARS_TERMS, strange_rows()),
+    **several("mars, gaps in expressions", mars, MARS_GAPS, strange_rows()),
+    **several("mars, gaps dropped", mars, MARS_TERMS[:2], strange_rows(), missing="drop"),
+    "mars, two factors in a product": two_factors,
     **several("mars, own bounds", mars, MARS_TERMS[2:], strange_rows(), bounds=(50, 70)),
     **several("mars, one bound", mars, MARS_TERMS[:1], strange_rows(), bounds=(60, np.inf)),
     **several("mars, no bounds", mars, MARS_TERMS[:1], strange_rows(), bounds=None),

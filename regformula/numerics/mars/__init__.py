@@ -5,7 +5,7 @@ from regformula.numerics.mars.costs import gcv
 from regformula.numerics.mars.folds import parted_rows
 from regformula.numerics.mars.importance import importance
 from regformula.numerics.mars.intervals import ErrorModel, fit_error_model
-from regformula.numerics.mars.likelihood import methods_for, null_deviance
+from regformula.numerics.mars.likelihood import fit_terms, methods_for, null_deviance
 from regformula.numerics.mars.problem import Hinge, HingeTerm, Problem, Prune, Search, Settings
 from regformula.numerics.mars.selection import out_of_fold, search
 from regformula.numerics.mars.tables import tabulated
@@ -20,6 +20,7 @@ __all__ = [
     "Settings",
     "bounds_for",
     "fit_error_model",
+    "fit_terms",
     "gcv",
     "importance",
     "methods_for",

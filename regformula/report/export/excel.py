@@ -4,7 +4,7 @@ import re
 
 from regformula.fitting.fit import Fit
 from regformula.formula.inverse import Transformation
-from regformula.formula.symbolic.primitives import COLUMN_KINDS, FALSE, Expr, Inexpressible, rewriter
+from regformula.formula.symbolic.primitives import COLUMN_KINDS, Expr, Inexpressible, rewriter
 from regformula.report.export import printer
 from regformula.report.export.lowering import lower
 from regformula.report.export.printer import ATOM, COMPARISON, PRODUCT, SUM, Printer, Spelling, infix
@@ -26,6 +26,7 @@ _SPELLINGS = {
     "lower case": Spelling("LOWER(TRIM({0}))"),
     # A blank cell would count as zero.
     **dict.fromkeys(("no number", "missing number", "no date"), Spelling("NOT(ISNUMBER({0}))")),
+    "bad number": Spelling('IF(ISTEXT({0}),AND({0}<>"",{0}<>"NA"),FALSE)'),  # such as "6 kg"; no cell is infinite
     "no flag": Spelling("NOT(OR(ISLOGICAL({0}),ISNUMBER({0})))"),
     "no text": Spelling("IF(ISERROR({0}),TRUE,LEN({0})=0)"),
     "==": infix("=", COMPARISON),
@@ -64,8 +65,6 @@ def _risk(condition: Expr) -> int:
 
 
 def _for_cells(expr: Expr) -> Expr:
-    if expr.op == "bad number":  # no cell is infinite
-        return FALSE
     if expr.op == "any" and len(expr.args) >= _LONG_LIST and all(part.op == "same" for part in expr.args):
         subjects, levels = zip(*(part.args for part in expr.args), strict=True)
         if len(set(subjects)) == 1 and all(level.op == "string" and _is_one_literal(level.value) for level in levels):

@@ -27,6 +27,7 @@ from regformula.formula.value import Value
 from regformula.formula.zones import UNNAMED
 from regformula.report.export.inverse_link import adds_offsets, response_step
 from regformula.report.export.program import Program, Step, refusing
+from regformula.report.export.stand_ins import SumsOverLevels, filling_gaps
 from regformula.report.export.sums import Sums
 from regformula.report.export.walk import Walk
 
@@ -59,10 +60,10 @@ def lower(
             else:
                 parts = [symbol.value]
             _check_spelt([symbol.unusable, *parts], language, spelt)
-        symbols[node] = symbol
+        symbols[node] = filling_gaps(symbol, node, design, walk)
 
     with refusing("the model", language):
-        sums = Sums(design, symbols)
+        sums = SumsOverLevels.of(design, symbols, walk)
         guards = [*(symbol.unusable for symbol in symbols.values()), *_undetermined(fit, sums)]
         guards += [_refused(source, walk) for source in design.sources]
         offsets = [] if adds_offsets(fit) else sums.offsets
