@@ -145,9 +145,13 @@ class _MARS(TransformerMixin, _Estimator):
         formula = f"{response} ~ {' + '.join(variables)}"
         self.result_ = mars(formula, data, weights=weights, **self.get_params(), **options)
         self.basis_coef_ = self.result_.params.to_numpy(copy=True)
-        scores = self.result_.importance()["rss"].reindex(variables, fill_value=0.0).to_numpy()
-        self.feature_importances_ = scores / (scores.sum() or 1)
         return self
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each input's share of what the model loses when that is shuffled. It is found when first wanted."""
+        check_is_fitted(self)
+        return self.result_.importance()["share"].reindex(map(quote_name, self._names()), fill_value=0.0).to_numpy()
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the basis: a column of ones, then one for each term."""
@@ -177,7 +181,7 @@ class MARSRegressor(_Regressor, _MARS):
     basis_coef_
         The coefficient of each column of ``transform``, the intercept first.
     feature_importances_
-        A share for each column of X, in proportion to ``result_.importance()["rss"]``; 0 for one that is not used.
+        The ``share`` of ``result_.importance()`` for each column of X; 0 for one that is not used.
 
     Examples
     --------

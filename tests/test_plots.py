@@ -85,7 +85,7 @@ def test_mars_plots(ozone):
     fit = rf.mars("O3 ~ temp + humidity", ozone, degree=2)
     pruning, importance, _ = fit.plot().axes
     assert np.allclose(pruning.lines[1].get_ydata()[::-1], fit.pruning_path["grsq"])
-    assert [bar.get_width() for bar in importance.containers[0]] == fit.importance()["gcv"].tolist()
+    assert [bar.get_width() for bar in importance.containers[0]] == fit.importance()["share"].tolist()
     surface = fit.plot_effects().axes[2]
     assert {surface.get_xlabel(), surface.get_ylabel()} == {"temp", "humidity"}
 

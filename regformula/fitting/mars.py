@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from scipy import special
 
 from regformula.data.partitions import Partitions
 from regformula.data.specification import Specification
@@ -14,21 +13,18 @@ from regformula.design.model_frame import ModelFrame, build_model_frame
 from regformula.errors import DataError
 from regformula.fitting.fit import Fit, Options
 from regformula.fitting.mars_columns import check_candidates, observation_counts, search_problem
-from regformula.fitting.mars_stand_ins import find_stand_ins
+from regformula.fitting.mars_stand_ins import with_stand_ins
 from regformula.fitting.mars_terms import TermWriter
-from regformula.fitting.model import Model, Procedure, fit_model, make_solver
+from regformula.fitting.model import Model, Procedure, fit_model
 from regformula.fitting.residuals import FittedRows
 from regformula.fitting.response import check_response
-from regformula.fitting.searches import MarsSearch, PathStep, Validation
+from regformula.fitting.searches import MarsSearch, PathStep
 from regformula.numerics import mars
-from regformula.numerics.auc import auc
 from regformula.numerics.bounds import Bounds
-from regformula.numerics.calibration import group_count, grouped_by_fit
 from regformula.numerics.families import LEAST_SQUARES, Binomial, Family
 from regformula.progress import progress
 
 Missing = Literal["keep", "drop", "raise"]
-_LEAST_GROUP = 5  # rows behind a point of the calibration, which is saved
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ class MarsOptions:
 
 def fit_mars(spec: Specification, options: MarsOptions) -> Model:
     """Search for hinges among the formula's variables, and fit those that are chosen."""
-    searched = _rows_to_search(spec, options)
+    searched = rows_to_search(spec, options)
     problem, columns = search_problem(searched, options.linear, options.interactions, options.family)
     with progress("mars") as advance:
         found = mars.search(problem, options.settings, advance)
@@ -50,10 +46,10 @@ def fit_mars(spec: Specification, options: MarsOptions) -> Model:
     writer = TermWriter(problem, columns, searched)
     chosen = _fit_terms(replace(spec, formula=writer.formula(found.terms)), problem)
     model_frame = chosen.model_frame("mars")
-    stand_ins = find_stand_ins(writer, found.terms, options.missing == "keep", chosen.fit.separation is not None)
+    for_gaps, separated = options.missing == "keep", chosen.fit.separation is not None
     fit = replace(
         chosen.fit,
-        design=replace(chosen.fit.design, sources=writer.sources(found.terms), stand_ins=stand_ins),
+        design=with_stand_ins(chosen.fit.design, writer, found.terms, for_gaps, separated),
         search=_record(searched, options, found, writer, _term_rows(model_frame, options.family)),
         bounds=_bounds(chosen.fit, model_frame, problem, options.settings),
     )
@@ -61,7 +57,7 @@ def fit_mars(spec: Specification, options: MarsOptions) -> Model:
     return Model(fit, chosen.training("mars")._replace(procedure=procedure))
 
 
-def _rows_to_search(spec: Specification, options: MarsOptions) -> ModelFrame:
+def rows_to_search(spec: Specification, options: MarsOptions) -> ModelFrame:
     if isinstance(spec.source, Partitions):
         raise DataError("mars needs the rows in memory. Pass data.compute(), or data.sample(frac=0.01).compute().")
     formula, family = spec.formula, options.family
@@ -118,39 +114,6 @@ def _term_rows(model_frame: ModelFrame, family: Family) -> tuple[int, ...]:
     return tuple(map(int, counts))
 
 
-def validate(spec: Specification, options: MarsOptions) -> Validation:
-    """Predict each row from a search that never saw it."""
-    searched, family = _rows_to_search(spec, options), options.family
-    problem, _ = search_problem(searched, options.linear, options.interactions, family)
-    with progress("cross-validating mars") as advance:
-        mean = mars.out_of_fold(problem, options.settings, advance)
-    if problem.repeats is not None:
-        problem = mars.parted_rows(problem, options.settings.folds, options.settings.seed)
-    y, weights = problem.y, problem.row_weights
-    null = make_solver(searched, [()], Options(family, "ols" if problem.least_squares else "ml")).solve([()]).deviance
-    deviance = problem.deviance(mean)
-    # Single trials have more deviance than their shares, but a model explains as much of either.
-    explained = (null if problem.least_squares else mars.null_deviance(problem)) - deviance
-    found = Validation(explained / null if null else np.nan, None, deviance / weights.sum())
-    if problem.least_squares:
-        return replace(found, errors=mars.fit_error_model(y, mean, problem.weights))
-    if not isinstance(family, Binomial):
-        return found
-    return replace(
-        found,
-        log_loss=log_loss(y, mean, weights),
-        auc=auc(mean, y, weights),
-        calibration=grouped_by_fit(
-            y, mean, family.variance(mean), weights, group_count(problem.observations), problem.repeats, _LEAST_GROUP
-        ),
-    )
-
-
-def log_loss(y: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> float:
-    """Return the mean over all trials of -log(the probability of what happened)."""
-    return float(np.average(-special.xlogy(y, probability) - special.xlog1py(1 - y, -probability), weights=weights))
-
-
 def gcv(fit: Fit, search: MarsSearch) -> float:
     return mars.gcv(fit.deviance, search.complexity, _observations(fit, search))
 
@@ -173,7 +136,8 @@ def _record(
 ) -> MarsSearch:
     """Return what is worth keeping of a search."""
     knots: dict[str, set[float]] = {}
-    for hinge in sorted(hinge for term in found.terms for hinge in term if hinge.sign):
+    hinges = sorted({hinge for term in found.terms for hinge in term})
+    for hinge in (hinge for hinge in hinges if hinge.sign):
         name = writer.columns[hinge.column].variable.node.text
         knots.setdefault(name, set()).add(writer.shortened(hinge.column, hinge.knot))
 
@@ -190,6 +154,7 @@ def _record(
         knots={name: sorted(values) for name, values in knots.items()},
         importance=dict(sorted(importance.items(), key=lambda item: [-score for score in item[1]])),
         term_rows=term_rows,
+        candidate_of={writer.node(hinge): writer.columns[hinge.column].variable.node.text for hinge in hinges},
         incomplete=options.missing == "drop" and searched.counts.incomplete > searched.counts.no_response,
         zeros_and_ones=bool(np.ptp(y) and ((y == 0) | (y == 1)).all()),
     )

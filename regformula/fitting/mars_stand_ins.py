@@ -1,12 +1,13 @@
 """The medians and the shares of levels with which a MARS model scores inputs that its fit never saw."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from regformula.design.design import Design
 from regformula.design.stand_ins import StandIn
 from regformula.fitting.mars_terms import TermWriter
-from regformula.formula.parser import parse_expression
 from regformula.formula.tree import Node
 from regformula.numerics import mars
 from regformula.numerics.quantiles import quantiles_of
@@ -14,17 +15,17 @@ from regformula.numerics.quantiles import quantiles_of
 _HALF = np.array([0.5])
 
 
-def find_stand_ins(
-    writer: TermWriter, terms: Sequence[mars.HingeTerm], for_gaps: bool, separated: bool
-) -> dict[Node, StandIn]:
-    """Return what each factor of the terms is for a new level and, if ``for_gaps``, for a gap where there was none."""
+def with_stand_ins(
+    design: Design, writer: TermWriter, terms: Sequence[mars.HingeTerm], for_gaps: bool, separated: bool = False
+) -> Design:
+    """Return the design of some terms, ready for new levels and, if ``for_gaps``, for gaps where there were none."""
     problem, counts = writer.problem, writer.problem.row_counts
     if separated:  # any share of a level that never had an event would give the average level none either
         counts = counts * np.isfinite(mars.fit_terms(problem, terms, ["ml"]).eta(problem))
     medians: dict[int, np.ndarray] = {}
-    found = {}
+    found: dict[Node, StandIn] = {}
     for hinge in sorted({hinge for term in terms for hinge in term}):
-        column, node = writer.columns[hinge.column], parse_expression(writer.text(hinge))
+        column, node = writer.columns[hinge.column], writer.node(hinge)
         fills_gaps = for_gaps and not column.has_gaps
         if column.variable.kind == "factor":
             found[node] = StandIn(_share(hinge, writer, counts), fills_gaps, writer.open_factor(column))
@@ -33,7 +34,7 @@ def find_stand_ins(
                 medians[hinge.column] = quantiles_of(problem.columns[hinge.column], _HALF, problem.repeats)
             as_written = mars.Hinge(0, hinge.sign, writer.shortened(hinge.column, hinge.knot))
             found[node] = StandIn(as_written.values([medians[hinge.column]]).item(), True)
-    return found
+    return replace(design, sources=writer.sources(terms), stand_ins=found)
 
 
 def _share(indicator: mars.Hinge, writer: TermWriter, counts: np.ndarray) -> float:

@@ -27,16 +27,21 @@ class TermWriter:
         self.problem, self.columns, self.design = problem, columns, model_frame.design
         self._kinds = model_frame.in_memory("mars").kinds
         self._texts: dict[Hinge, str] = {}
+        self._nodes: dict[Hinge, Node] = {}
         self._shortened: dict[tuple[int, float], float] = {}
 
-    def formula(self, terms: Iterable[HingeTerm]) -> Formula:
-        """Return the terms as a formula: by degree, then by variable and knot, so that it reads in order."""
+    @staticmethod
+    def in_order(terms: Iterable[HingeTerm]) -> list[HingeTerm]:
+        """Sort terms by variable and knot, so that they read in order."""
 
         def place(term: HingeTerm) -> list[tuple[int, float, int]]:
             return sorted((min(hinge.group, default=hinge.column), hinge.knot, -hinge.sign) for hinge in term)
 
-        ordered = [sorted(term) for term in sorted(terms, key=place)]
-        written = [tuple(parse_expression(self.text(hinge)) for hinge in term) for term in ordered]
+        return [tuple(sorted(term)) for term in sorted(terms, key=place)]
+
+    def formula(self, terms: Iterable[HingeTerm]) -> Formula:
+        """Return the terms as a formula: by degree, and then in order."""
+        written = [tuple(map(self.node, term)) for term in self.in_order(terms)]
         return replace(self.design.formula, dot_columns=frozenset()).with_terms(written)
 
     def sources(self, terms: Iterable[HingeTerm]) -> tuple[Variable, ...]:
@@ -58,6 +63,11 @@ class TermWriter:
 
     def label(self, term: HingeTerm) -> str:
         return ":".join(map(self.text, term))
+
+    def node(self, hinge: Hinge) -> Node:
+        if hinge not in self._nodes:
+            self._nodes[hinge] = parse_expression(self.text(hinge))
+        return self._nodes[hinge]
 
     def text(self, hinge: Hinge) -> str:
         if hinge not in self._texts:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from regformula.data.frame import Frame
+from regformula.data.frame import EVERY, Frame
 from regformula.data.partitions import Partitions
 from regformula.data.rows import SelectedRows
 from regformula.data.selector import used_entries
@@ -20,6 +20,7 @@ from regformula.errors import DataError, counted, warn
 from regformula.fitting.fit import Fit
 from regformula.fitting.original_scale import errors_through, limits_through
 from regformula.fitting.residuals import FittedRows
+from regformula.fitting.spread import Spread
 from regformula.formula.inverse import Transformation
 from regformula.formula.tree import Node
 from regformula.numerics.links import IDENTITY, Link
@@ -44,6 +45,7 @@ class Interval:
     limits: Callable[[np.ndarray, np.ndarray, np.ndarray | None], Limits]
     needs_variance: bool
     needs_weights: bool
+    spread: Spread | None = None  # which changes each row's weight
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,17 @@ class Output:
     @property
     def needs_weights(self) -> bool:
         return self.interval is not None and self.interval.needs_weights
+
+    @property
+    def spread(self) -> Spread | None:
+        return None if self.interval is None else self.interval.spread
+
+    def weighted(self, weights: np.ndarray | None, frame: Frame, rows: np.ndarray | slice = EVERY) -> np.ndarray | None:
+        """Return the weights that the interval is to have, on some rows of a frame."""
+        if self.spread is None:
+            return weights
+        precisions = self.spread.precisions(frame)[rows]
+        return precisions if weights is None else precisions * weights
 
     @property
     def name(self) -> str:
@@ -107,7 +120,7 @@ def new_source(design: Design, new: Any) -> Source:
     """Return whatever a user gave as new rows."""
     if isinstance(new, pd.Series) and design.predictors == [new.name] and new.name not in new.index:
         new = new.to_frame()  # the model's one column; any other Series is a row
-    return new if isinstance(new, Frame) else as_source(new)
+    return new if isinstance(new, Frame | Partitions) else as_source(new)
 
 
 def for_workers(fit: Fit, others: Sequence[Node] = ()) -> Fit:
@@ -132,10 +145,11 @@ def predict(fit: Fit, new: Any, output: Output, weights: Any = None) -> Any:
         rows = design.new_rows(frame)
         values = with_gaps(rows, linear_predictor(fit, rows, output.needs_variance, check=True))
         row_weights = None if node is None else _checked(design.evaluator(frame, fresh).numbers(node, "weights"))
-        return output.labelled(_on_scale(fit, values, output, row_weights), frame.index)
+        return output.labelled(_on_scale(fit, values, output, output.weighted(row_weights, frame)), frame.index)
 
     if isinstance(source, Partitions):
-        return source.map({*design.predictors, *(node.names if node else ())}, on_frame, output.meta())
+        for_interval = [*(node.names if node else ()), *(output.spread.design.predictors if output.spread else ())]
+        return source.map({*design.predictors, *for_interval}, on_frame, output.meta())
     return on_frame(source)
 
 
@@ -147,6 +161,7 @@ def predict_fitted(fit: Fit, model_frame: ModelFrame, output: Output) -> Any:
         weights = None
         if output.needs_weights and fit.design.weights is not None:
             weights = rows.held[fit.design.weights.node].data[rows.positions]
+        weights = output.weighted(weights, rows.evaluator.frame, rows.positions)
         values = linear_predictor(fit, rows, output.needs_variance, check=False)
         return output.labelled(_on_scale(fit, values, output, weights), rows.index)
 

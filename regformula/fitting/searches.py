@@ -1,10 +1,11 @@
 """The records of how ``step`` and ``mars`` arrived at a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from regformula.fitting.spread import Spread
 from regformula.formula.tree import Node
 from regformula.numerics import mars
 from regformula.numerics.calibration import Groups
@@ -84,6 +85,7 @@ class Validation:
     log_loss: float = np.nan  # this and the rest are of a binomial fit
     auc: float = np.nan
     calibration: Groups | None = None
+    spreads: tuple[Spread, ...] = ()  # of least squares, in order of preference; found when they are first wanted
 
 
 @dataclass(frozen=True)
@@ -96,9 +98,16 @@ class MarsSearch:
     complexity: float
     path: tuple[PathStep, ...]  # from the largest model to the intercept alone
     knots: dict[str, list[float]]
-    importance: dict[str, list[float]]  # subsets, gcv, rss for each variable, the most important first
+    importance: dict[str, list[float]]  # subsets, gcv, rss for each variable, in falling order
     term_rows: tuple[int, ...] = ()  # the rows on which each term is not zero; format 1 did not keep them
     incomplete: bool = False  # whether gaps in the candidates kept rows out of the search
     zeros_and_ones: bool = False  # whether the response is nothing else
+    candidate_of: dict[Node, str] = field(default_factory=dict)  # the candidate behind each factor of the terms
+    shares: dict[str, float] | None = None  # the greatest first; found when first wanted, and not in formats 1 and 2
     segments: tuple[Segment, ...] | None = None  # found when they are first wanted
     validation: Validation | None = None  # computed when it is first wanted, and before saving
+
+    @property
+    def ranking(self) -> list[str]:
+        """The candidates, the most important first."""
+        return list(self.shares or self.importance)

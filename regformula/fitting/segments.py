@@ -26,7 +26,7 @@ class _Share(NamedTuple):
 def columns_by_importance(fit: Fit) -> list[str]:
     """Return the columns that a MARS model's terms read, the most important first."""
     assert isinstance(fit.search, MarsSearch)
-    ranked = [name for candidate in fit.search.importance for name in parse_expression(candidate).names]
+    ranked = [name for candidate in fit.search.ranking for name in parse_expression(candidate).names]
     used = {name for node in fit.design.formula.variables for name in node.names}
     return [name for name in dict.fromkeys(ranked) if name in used and name in fit.design.inputs]
 

@@ -13,10 +13,10 @@ def shareable(fit: Fit, model_frame: ModelFrame | None) -> Fit:
     """Return the fit as others may have it. One that has no rows went through this when it lost them."""
     if model_frame is not None:
         fit = withhold_exposed(fit, model_frame)
-    return replace(fit, design=_for_prediction(fit.design), within=None)
+    return replace(fit, design=for_prediction(fit.design), within=None)
 
 
-def _for_prediction(design: Design) -> Design:
+def for_prediction(design: Design) -> Design:
     """Keep what predictions need. The subset and the clusters may have learnt about single rows."""
     evaluated = [*design.variables, *design.formula.offsets, *design.formula.absorbed_variables]
     if design.weights is not None:

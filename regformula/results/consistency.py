@@ -71,13 +71,25 @@ def _check_search(fit: Fit, search: MarsSearch) -> None:
         raise ValueError("the record of the search is incomplete")
     if len(search.term_rows) not in (0, width) or fit.least_squares == (search.validation.errors is None):
         raise ValueError("the record of the search does not match the fit")
-    factors = {None, *(source.node for source in fit.design.sources)}
-    if any(
-        node not in fit.design.variables or each.factor not in factors for node, each in fit.design.stand_ins.items()
-    ):
+    if search.shares is not None and search.shares.keys() != search.importance.keys():
+        raise ValueError("the shares do not match the candidates")
+    _check_stand_ins(fit.design)
+    for spread in search.validation.spreads:
+        if spread.coefficients.shape != (len(spread.design.labels),):
+            raise ValueError("the spread's coefficients do not match its terms")
+        if any(node != variable.node for node, variable in spread.design.variables.items()):
+            raise ValueError("the spread's variables do not match its terms")
+        _check_stand_ins(spread.design)
+        _check_expressions(spread.design)
+    for errors in (search.validation.errors, *(spread.errors for spread in search.validation.spreads)):
+        if errors is not None:
+            errors.limits(np.zeros(1), None, 0.5)
+
+
+def _check_stand_ins(design: Design) -> None:
+    factors = {None, *(source.node for source in design.sources)}
+    if any(node not in design.variables or each.factor not in factors for node, each in design.stand_ins.items()):
         raise ValueError("the stand-ins do not match the terms")
-    if search.validation.errors is not None:
-        search.validation.errors.limits(np.zeros(1), None, 0.5)
 
 
 def _check_expressions(design: Design) -> None:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from regformula.design.design import Design
 from regformula.fitting.fit import Fit
+from regformula.fitting.searches import MarsSearch
 from regformula.formula.learnt import Learnt
 from regformula.formula.parser import parse_expression
 from regformula.formula.terms import Formula
@@ -22,7 +23,13 @@ from regformula.numerics.links import LINKS, Link
 
 _NOT_FINITE = ("nan", "inf", "-inf")
 # Fields that serve only a fit which still has its rows. A loaded record has their defaults.
-_UNSAVED = {Fit: ("within",), Design: ("env", "coded"), Formula: ("removed", "dot_columns"), Learnt: ("left_out",)}
+_UNSAVED = {
+    MarsSearch: ("candidate_of",),
+    Fit: ("within",),
+    Design: ("env", "coded"),
+    Formula: ("removed", "dot_columns"),
+    Learnt: ("left_out",),
+}
 _ARRAY_TYPES = {"f": "float", "b": "bool", "i": "int"}
 
 

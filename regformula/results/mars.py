@@ -14,9 +14,12 @@ from regformula.design.inputs import Names
 from regformula.errors import check_alpha, check_choice
 from regformula.fitting import prediction
 from regformula.fitting.fit import Fit
-from regformula.fitting.mars import MarsOptions, Missing, fit_mars, gcv, grsq, validate
+from regformula.fitting.mars import MarsOptions, Missing, fit_mars, gcv, grsq
+from regformula.fitting.mars_shares import find_shares
+from regformula.fitting.mars_validation import find_spreads, predict_out_of_fold, validate
 from regformula.fitting.searches import MarsSearch, Validation
 from regformula.fitting.segments import find_segments
+from regformula.fitting.spread import Spread, usable_spread
 from regformula.formula.from_formulaic import FormulaLike
 from regformula.numerics.bounds import Bounds
 from regformula.numerics.families import Family, family_named
@@ -138,6 +141,11 @@ def _several(names: Any) -> tuple[Any, ...]:
     return (names,) if isinstance(names, str) else tuple(() if names is None else names)
 
 
+def _search_of(fit: Fit) -> MarsSearch:
+    assert isinstance(fit.search, MarsSearch)
+    return fit.search
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class MARSResult(SumsOfSquares, Deviances):
     """A model found by ``mars``: ``ols`` or ``glm`` on the terms of ``formula``. It prints as its summary."""
@@ -155,25 +163,44 @@ class MARSResult(SumsOfSquares, Deviances):
 
     @property
     def _search(self) -> MarsSearch:
-        assert isinstance(self._fit.search, MarsSearch)
-        return self._fit.search
+        return _search_of(self._fit)
+
+    @cached_property
+    def _out_of_fold(self) -> tuple[Specification, MarsOptions, np.ndarray]:
+        """What was searched, how, and each row's prediction from a search that never saw it."""
+        assert self._options is not None
+        spec = self._specification()
+        return spec, self._options, predict_out_of_fold(spec, self._options)
 
     @cached_property
     def _validation(self) -> Validation:
-        if self._search.validation is not None:
-            return self._search.validation
-        assert self._options is not None
-        return validate(self._specification(), self._options)
+        return self._search.validation or validate(*self._out_of_fold)
+
+    @cached_property
+    def _spreads(self) -> tuple[Spread, ...]:
+        if self._search.validation is not None or not self._fit.least_squares:
+            return self._validation.spreads
+        return find_spreads(*self._out_of_fold, self._fit.design)
 
     def _saved(self) -> Fit:
-        return replace(self._described, search=replace(self._described_search, validation=self._validation))
+        validation = replace(self._validation, spreads=self._spreads)
+        return replace(self._described, search=replace(self._described_search, validation=validation))
+
+    @cached_property
+    def _ranked(self) -> Fit:
+        """The fit with its variables' shares, if it has the rows to find them from."""
+        if self._model.data is None:
+            return self._fit
+        shares = find_shares(self._fit, self._search, self._model.data.model_frame)
+        return replace(self._fit, search=replace(self._search, shares=shares))
 
     @cached_property
     def _described_search(self) -> MarsSearch:
         if self._search.segments is not None:
             return self._search
         training = self._model.data  # a file of format 1 has neither the segments nor the rows
-        return replace(self._search, segments=find_segments(self._fit, training and training.model_frame))
+        segments = find_segments(self._ranked, training and training.model_frame)
+        return replace(_search_of(self._ranked), segments=segments)
 
     def _describe(self) -> Fit:
         return replace(super()._describe(), search=self._described_search)
@@ -273,16 +300,21 @@ class MARSResult(SumsOfSquares, Deviances):
         return segments_table(self._fit, self._described_search.segments or ())
 
     def importance(self) -> pd.DataFrame:
-        """Rank the variables by the pruning path's ``subsets`` that use them, and their fall in ``gcv``, ``rss``.
+        """Rank the variables by their ``share`` of what the model loses when each in turn is shuffled among the rows.
+
+        The shares sum to 1, and rest on no random draw. The other columns are those of R's earth: the pruning path's
+        ``subsets`` that use the variable, and their fall in ``gcv`` and ``rss``.
 
         Examples
         --------
         >>> import regformula as rf
-        >>> rf.mars("Volume ~ .", rf.datasets.load("trees")).importance().index[0]
-        'Girth'
+        >>> rf.mars("Volume ~ .", rf.datasets.load("trees")).importance()["share"].round(2).to_dict()
+        {'Girth': 0.98, 'Height': 0.02}
         """
-        scores = self._search.importance
-        return pd.DataFrame(list(scores.values()), list(scores), ["subsets", "gcv", "rss"]).astype({"subsets": int})
+        search = _search_of(self._ranked)
+        shares = search.shares or {}
+        rows = [(shares.get(name, np.nan), *search.importance[name]) for name in search.ranking]
+        return pd.DataFrame(rows, search.ranking, ["share", "subsets", "gcv", "rss"]).astype({"subsets": int})
 
     def basis(self, new: Any = None) -> pd.DataFrame:
         """Return the terms' values on ``new`` or on the rows of the fit, a column for each coefficient."""
@@ -325,11 +357,15 @@ class MARSResult(SumsOfSquares, Deviances):
         if interval is None:
             return self._predict(new, None, weights, scale)
         check_alpha(alpha)
-        errors = self._validation.errors
+        if new is None:
+            spread = self._spreads[0] if self._spreads else None
+        else:
+            new = prediction.new_source(self._fit.design, new)
+            spread = usable_spread(self._spreads, new.names)
+        errors = self._validation.errors if spread is None else spread.errors
         assert errors is not None
-        return self._predict(
-            new, prediction.Interval(lambda fit, _, w: errors.limits(fit, w, alpha), False, True), weights, scale
-        )
+        limits = prediction.Interval(lambda fit, _, weights: errors.limits(fit, weights, alpha), False, True, spread)
+        return self._predict(new, limits, weights, scale)
 
     def slopes(
         self, variables: Names = None, by: Names = None, at: Mapping[str, Any] | None = None, alpha: float = 0.05
@@ -363,7 +399,7 @@ class MARSResult(SumsOfSquares, Deviances):
             return self._plot_lift(which, ax, new)
         model_frame = self._model.model_frame("plot()")
         calibrated = self.family == "binomial" and which in (None, "calibration")
-        return plots().mars_overview(self._saved() if calibrated else self._fit, model_frame, which, ax)
+        return plots().mars_overview(self._saved() if calibrated else self._ranked, model_frame, which, ax)
 
     def plot_effects(
         self,
@@ -397,4 +433,4 @@ class MARSResult(SumsOfSquares, Deviances):
         if isinstance(alpha, str):
             check_choice("alpha, if it is no number,", alpha, ("auto", None))
         model_frame = self._model.model_frame("plot_effects()")
-        return plots().mars_effects(self._fit, model_frame, variables, ax, scale, alpha, self.predict)
+        return plots().mars_effects(self._ranked, model_frame, variables, ax, scale, alpha, self.predict)

@@ -8,6 +8,8 @@ from regformula.numerics.mars.intervals import ErrorModel, fit_error_model
 from regformula.numerics.mars.likelihood import fit_terms, methods_for, null_deviance
 from regformula.numerics.mars.problem import Hinge, HingeTerm, Problem, Prune, Search, Settings
 from regformula.numerics.mars.selection import out_of_fold, search
+from regformula.numerics.mars.shuffling import shuffling_losses
+from regformula.numerics.mars.spread import fit_spread
 from regformula.numerics.mars.tables import tabulated
 
 __all__ = [
@@ -20,6 +22,7 @@ __all__ = [
     "Settings",
     "bounds_for",
     "fit_error_model",
+    "fit_spread",
     "fit_terms",
     "gcv",
     "importance",
@@ -28,5 +31,6 @@ __all__ = [
     "out_of_fold",
     "parted_rows",
     "search",
+    "shuffling_losses",
     "tabulated",
 ]

@@ -21,19 +21,26 @@ class ErrorModel:
         The logarithm of the scale is linear between these predictions, and level beyond them.
     probabilities, quantiles
         The distribution of the error term.
+    floor
+        No limit lies below this.
     """
 
     nodes: tuple[float, ...]
     log_scale: tuple[float, ...]
     probabilities: tuple[float, ...]
     quantiles: tuple[float, ...]
+    floor: float = -math.inf
+
+    def scale(self, fitted: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """Return the mean size of the errors of some predictions."""
+        scale = np.exp(np.interp(fitted, self.nodes, self.log_scale))
+        return scale if weights is None else scale / np.sqrt(weights)
 
     def limits(self, fitted: np.ndarray, weights: np.ndarray | None, alpha: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the limits that a new response falls below, and above, each with probability alpha / 2."""
-        scale = np.exp(np.interp(fitted, self.nodes, self.log_scale))
-        if weights is not None:
-            scale = scale / np.sqrt(weights)
-        return fitted + scale * self._quantile(alpha / 2), fitted + scale * self._quantile(1 - alpha / 2)
+        scale = self.scale(fitted, weights)
+        lower, upper = fitted + scale * self._quantile(alpha / 2), fitted + scale * self._quantile(1 - alpha / 2)
+        return np.maximum(lower, self.floor), np.maximum(upper, self.floor)
 
     def _quantile(self, probability: float) -> float:
         within = float(np.interp(probability, self.probabilities, self.quantiles))
@@ -47,7 +54,8 @@ def fit_error_model(y: np.ndarray, predictions: np.ndarray, weights: np.ndarray 
     residuals = (y - predictions) * (1.0 if weights is None else np.sqrt(weights))
     nodes, log_scale = _scale_curve(predictions, np.abs(residuals))
     errors = np.sort(residuals / np.exp(np.interp(predictions, nodes, log_scale)))
-    return ErrorModel(*(tuple(part.tolist()) for part in (nodes, log_scale, *_averaged_quantiles(errors))))
+    probabilities, quantiles = (tuple(part.tolist()) for part in _averaged_quantiles(errors))
+    return ErrorModel(tuple(nodes.tolist()), tuple(log_scale.tolist()), probabilities, quantiles)
 
 
 def _averaged_quantiles(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,14 +83,14 @@ def _scale_curve(predictions: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray
     best = np.array([predictions.mean()]), np.array([math.log(typical or 1.0)])
     if typical == 0:
         return best
-    sizes = np.maximum(sizes / typical, 1e-3)  # exact predictions must not send the logarithm to minus infinity
+    sizes = relative_sizes(sizes)
     lowest = 2 * sizes.sum() + 2
     for count in (2, 3, 5):
         nodes = np.quantile(predictions, np.linspace(0.025, 0.975, count))
         if len(sizes) < ROWS_PER_NODE * count or np.diff(nodes).min() <= 1e-9 * np.abs(nodes - nodes[0]).max():
             continue
         tents = np.array([np.interp(predictions, nodes, peak) for peak in np.eye(count)])
-        heights = _fit_log_mean(tents, sizes)
+        heights = fit_log_mean(tents, sizes)
         curve = heights @ tents
         criterion = 2 * np.sum(curve + sizes * np.exp(-curve)) + 2 * count  # from Laplace's likelihood
         if criterion < lowest:
@@ -90,13 +98,20 @@ def _scale_curve(predictions: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray
     return best
 
 
-def _fit_log_mean(basis: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def relative_sizes(sizes: np.ndarray) -> np.ndarray:
+    """Return sizes over their mean. None is zero, as exact predictions must not send a logarithm to minus infinity."""
+    return np.maximum(sizes / (sizes.mean() or 1.0), 1e-3)
+
+
+def fit_log_mean(basis: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Fit a gamma regression with a log link by Fisher scoring, whose weights are all equal."""
-    solver = np.linalg.pinv(basis @ basis.T) @ basis
+    lengths = np.linalg.norm(basis, axis=1, keepdims=True)
+    lengths[lengths == 0] = 1.0
+    solver = np.linalg.pinv(basis.T / lengths.T) / lengths
     coefficients = np.zeros(len(basis))
     for _ in range(50):
         step = solver @ (sizes * np.exp(-coefficients @ basis) - 1)
-        largest = np.abs(step).max()
+        largest = np.abs(step @ basis).max()
         coefficients += step / max(1.0, largest)
         if largest < 1e-8:
             break

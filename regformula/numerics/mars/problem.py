@@ -117,6 +117,12 @@ class Problem:
         columns = [x[rows] for x in self.columns]
         return replace(self, columns=columns, y=self.y[rows], weights=weights, offset=offset, repeats=repeats)
 
+    def on_columns(self, kept: Sequence[int]) -> "Problem":
+        """Return the same problem with only some of the columns, all of which may interact."""
+        variable = np.unique(self.variable[kept], return_inverse=True)[1]
+        columns = [self.columns[position] for position in kept]
+        return replace(self, columns=columns, variable=variable, linear=self.linear[kept], may_interact=None)
+
     def counted(self, rows: np.ndarray, repeats: np.ndarray) -> "Problem":
         """Return the same problem on so many observations of each of some rows."""
         part = self.take(rows)

@@ -127,17 +127,15 @@ def _pruning(ax: Axes, fit: Fit, search: MarsSearch) -> None:
 
 def _importance(sheet: Sheet, ax: Axes, search: MarsSearch) -> str:
     """Draw the bars, and return a note on the variables that have none."""
-    ax.set(title="Importance", xlabel="Relative to the top variable")
-    used = [name for name, (subsets, *_) in search.importance.items() if subsets]
+    assert search.shares is not None
+    ax.set(title="Importance", xlabel="Share of the loss from shuffling")
+    used = [name for name, share in search.shares.items() if share]
     if not used:
         explain(ax, "The model uses no variable.")
         return ""
     shown = used[:_MOST_BARS] if len(sheet.panels) > 1 else used
-    (_, gcv, rss), places = np.array([search.importance[name] for name in shown]).T, np.arange(len(shown))
-    ax.barh(places - 0.19, gcv, 0.38, color=BLUE, label="Fall in GCV")
-    ax.barh(places + 0.19, rss, 0.38, color="#b8b8b8", label="Fall in RSS")
+    ax.barh(np.arange(len(shown)), [search.shares[name] for name in shown], 0.7, color=BLUE)
     name_rows(sheet, ax, shown)
-    ax.legend(fontsize=SMALL, loc="lower right")
     rest = len(search.importance) - len(shown)
     kind = "unused" if len(shown) == len(used) else "lesser"
     return f"Importance leaves out {counted(rest, f'{kind} variable')}." if rest else ""
