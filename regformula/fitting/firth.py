@@ -1,7 +1,6 @@
 """Firth's fit: the likelihood times Jeffreys' prior, whose maximum is finite even under separation."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -32,9 +31,13 @@ class Firth(Newton):
     kept: np.ndarray | None = None
     path: list[tuple[np.ndarray, np.ndarray]]  # the free coefficients at the last few points, and the scores there
 
-    def maximise(self, *arguments: Any, **options: Any) -> Maximum:
+    def _iterate(self, first: Maximum, precise: bool) -> Maximum:
         self.path = []
-        return super().maximise(*arguments, **options)
+        return super()._iterate(first, precise)
+
+    def corrected(self, step: np.ndarray, point: Point, free: np.ndarray, direction: np.ndarray | None) -> np.ndarray:
+        """The path has corrected the step already."""
+        return step
 
     def step(self, point: Point, free: np.ndarray, precise: bool) -> tuple[np.ndarray, float, float]:
         """The weights leave out how the leverages change, so the path so far corrects their step, as in L-BFGS."""

@@ -1,6 +1,6 @@
 """Generalised linear models: each set of blocks is fitted by iteration, from the last fit where there is one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import add
@@ -16,12 +16,12 @@ from regformula.fitting.auc import area_under_curve
 from regformula.fitting.estimates import Covariance, Estimates
 from regformula.fitting.firth import Firth
 from regformula.fitting.fit import Fit, Method
-from regformula.fitting.newton import Maximum, Newton, Point, regressand
+from regformula.fitting.newton import Ending, Maximum, Newton, Point, regressand
 from regformula.fitting.response import check_response
-from regformula.fitting.separation import complete_eta, limits_on
+from regformula.fitting.separation import limits_on
+from regformula.fitting.supremum import nearby_supremum, supremum
 from regformula.fitting.theta import best_theta
 from regformula.numerics.families import Family, NegativeBinomial, Totals
-from regformula.numerics.links import IDENTITY
 from regformula.numerics.moves import Move
 from regformula.numerics.separation import Separation
 from regformula.numerics.solution import ROUNDING, Solution
@@ -32,8 +32,6 @@ _PILOT_ROWS_PER_COLUMN = 600  # or from more, if it has many columns
 _PILOT_ROWS = 2**18  # at most
 _LEAST_STRIDE = 5  # beneath which that start costs as much as it saves
 _PILOT_STEPS = 7
-_THETA_ROUNDS = 200
-_EDGE = 1e-8
 _PERFECT = 16 * ROUNDING  # residuals of this share of the response are the rounding of the link and its inverse
 
 
@@ -54,10 +52,13 @@ class Likelihood:
         """Fit some blocks, and any parameter of the family."""
         last = self._last
         if last is None or last.blocks != list(blocks):
-            family = self.family if last is None else last.family
-            fitted = self.maximise(blocks, family, self._pilot(blocks) if last is None else last.start_for(blocks))
-            last = self._with_theta(fitted) if isinstance(family, NegativeBinomial) else fitted
-            self._check_interior(last)
+            start = self._pilot(blocks) if last is None else last.start_for(blocks)
+            if isinstance(self.family, NegativeBinomial):
+                last = self._with_theta(blocks, start)
+            else:
+                last = self.maximise(blocks, self.family, start)
+            if last.maximum.ending is not Ending.MAXIMUM:
+                raise last.newton.failure(last.maximum.ending)
             self._last = last
         return last
 
@@ -67,9 +68,15 @@ class Likelihood:
     def maximise(
         self, blocks: Sequence[Block], family: Family, start: np.ndarray | None, precise: bool = True
     ) -> "Maximised":
+        """Return the greatest likelihood of some blocks, even if only the edge of the possible means attains it."""
         newton = self.maximiser(self.model_frame, blocks, family)
-        ceiling = 2 * self.baseline(family)[0]  # a start far worse than a constant is worse than none
-        return Maximised(self, newton, newton.maximise(start, ceiling, precise), precise)
+        return Maximised(
+            self, newton, _settled(newton, supremum(newton, start, self._ceiling(family), precise)), precise
+        )
+
+    def _ceiling(self, family: Family) -> float:
+        """A start far worse than a constant is worse than none."""
+        return 2 * self.baseline(family)[0]
 
     def _pilot(self, blocks: Sequence[Block]) -> np.ndarray | None:
         """Fit evenly spaced rows, which saves a large fit two or three passes."""
@@ -78,35 +85,13 @@ class Likelihood:
         stride = rows // wanted | 1  # odd, so as not to keep step with a pattern of rows
         if rows <= _HELD_ROWS or stride < _LEAST_STRIDE:
             return None
-        pilot = Newton(self.model_frame.thinned(stride), blocks, self.family, self.mean_response)
-        try:
-            return pilot.approach(_PILOT_STEPS)
-        except DataError:  # those rows alone have no fit
-            return None
+        return Newton(self.model_frame.thinned(stride), blocks, self.family, self.mean_response).approach(_PILOT_STEPS)
 
-    def _check_interior(self, fitted: "Maximised") -> None:
-        """Refuse a fit that has run into the edge of the possible means, where its standard errors mean nothing."""
-        family, means = fitted.family, fitted.means
-        edges = {"share": (0, 1), "successes": (0, 1), "count": (0,), "not negative": (0,)}.get(family.support, ())
-        reachable = [edge for edge in edges if edge not in family.link.limits]
-
-        def nearest(chunk: Chunk) -> float:
-            return float(np.abs(np.subtract.outer(reachable, means(chunk))).min())
-
-        on_edge = bool(reachable) and self.model_frame.reduce(nearest, min, 16) < _EDGE * self.mean_response
-        if on_edge or (family.support == "real" and family.link != IDENTITY and fitted.maximum.receding):
-            raise fitted.newton.failure("has no maximum within the family's range")
-
-    def _with_theta(self, fitted: "Maximised") -> "Maximised":
-        """Alternate between theta and the coefficients, which are nearly independent and so converge quickly."""
-        for _ in range(_THETA_ROUNDS):
-            family = fitted.family
-            assert isinstance(family, NegativeBinomial)
-            theta = best_theta(self.model_frame, family, fitted.means)
-            if np.isclose(theta, family.theta, rtol=1e-10, atol=0) or abs(1 / theta - 1 / family.theta) < 1e-14:
-                return fitted
-            fitted = self.maximise(fitted.blocks, replace(family, theta=theta), fitted.maximum.coefficients)
-        raise DataError('theta of the negative binomial did not converge. Use family="quasipoisson", or fewer terms.')
+    def _with_theta(self, blocks: Sequence[Block], start: np.ndarray | None) -> "Maximised":
+        poisson = self.maximiser(self.model_frame, blocks, self.family)
+        first = nearby_supremum(poisson, start, self._ceiling(self.family), precise=False)
+        newton, maximum = best_theta(poisson, first)
+        return Maximised(self, newton, _settled(newton, maximum), precise=True)
 
     def baseline(self, family: Family) -> tuple[float, Totals]:
         """Return the deviance of the mean response, and what the log-likelihood needs besides a deviance."""
@@ -141,7 +126,15 @@ class Likelihood:
             return self.model_frame.reduce(deviance, add, 16)
         if not self.model_frame.design.formula.offsets:
             return self.baseline(family)[0]
-        return Newton(self.model_frame, [()], family, self.mean_response).maximise(precise=False).objective
+        null = supremum(Newton(self.model_frame, [()], family, self.mean_response), precise=False)
+        return np.nan if null.ending is Ending.STALLED else null.objective
+
+
+def _settled(newton: Newton, found: Maximum) -> Maximum:
+    """Refuse a search that stalled. Any other has found the least deviance, whether or not a fit attains it."""
+    if found.ending is Ending.STALLED:
+        raise newton.failure(found.ending)
+    return found
 
 
 @dataclass(frozen=True)
@@ -152,7 +145,6 @@ class Maximised:
     newton: Newton
     maximum: Maximum
     precise: bool
-    fixed: np.ndarray | None = None  # marks columns that count in Firth's penalty, but are held at zero
 
     @property
     def blocks(self) -> list[Block]:
@@ -164,8 +156,7 @@ class Maximised:
 
     @property
     def rank(self) -> int:
-        kept = self.maximum.span.kept
-        return int((kept if self.fixed is None else kept & ~self.fixed).sum())
+        return int(self.maximum.columns.sum())  # held columns count in Firth's penalty, but not here
 
     @property
     def deviance(self) -> float:
@@ -197,17 +188,6 @@ class Maximised:
         ]
         return np.concatenate([[], *parts])
 
-    @property
-    def means(self) -> Callable[[Chunk], np.ndarray]:
-        """The function that gives a chunk's fitted means."""
-        blocks, coefficients, link = self.blocks, self.maximum.coefficients, self.family.link
-        direction = self.maximum.direction
-
-        def means(chunk: Chunk) -> np.ndarray:
-            return link.inverse(complete_eta(chunk.combine(blocks, coefficients), chunk, blocks, direction))
-
-        return means
-
     def prepare(self, blocks: Sequence[Block]) -> None:
         """No pass serves two models."""
 
@@ -218,7 +198,9 @@ class Maximised:
             fixed = np.repeat([block not in blocks for block in self.blocks], list(map(len, self._spans.values())))
             start = np.zeros(fixed.size)
             start[~fixed] = self.start_for([block for block in self.blocks if block in blocks])
-            return replace(self, maximum=self.newton.maximise(start, self._ceiling, fixed=fixed), fixed=fixed)
+            return replace(
+                self, maximum=_settled(self.newton, supremum(self.newton, start, self._ceiling, fixed=fixed))
+            )
         return self.solver.maximise(blocks, self.family, self.start_for(blocks), precise=self.solver.method == "firth")
 
     @property
@@ -234,7 +216,8 @@ class Maximised:
             start += covariances / covariances[column] * (value - start[column])
         start[column] = value
         fixed = np.arange(start.size) == column
-        return self.newton.maximise(start, self._ceiling, self.solver.method == "firth", fixed).objective
+        found = nearby_supremum(self.newton, start, self._ceiling, self.solver.method == "firth", fixed)
+        return _settled(self.newton, found).objective
 
     def without_each(self, positions: Sequence[int]) -> list[Move]:
         smaller = (self.solve(self.blocks[:position] + self.blocks[position + 1 :]) for position in positions)
@@ -264,7 +247,7 @@ class Maximised:
             method=solver.method,
             estimates=Estimates(solution, dispersion, df, Covariance(), separation),
             deviance=deviance,
-            explained=(null_deviance if null_deviance > self.rounding else 0.0) - deviance,
+            explained=(0.0 if null_deviance <= self.rounding else null_deviance) - deviance,
             totals=self.totals,
             total_weight=point.products.weight,
         )

@@ -1,7 +1,9 @@
 """Maximum likelihood by Newton's method. Each step is one weighted least-squares pass over the rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from regformula.design.coding import Block
 from regformula.design.model_frame import ModelFrame
 from regformula.errors import DataError
 from regformula.fitting.cross_products import BlockLayout, CrossProducts, Regressand, Times
+from regformula.fitting.feasible import feasible_coefficients
 from regformula.fitting.separation import complete_eta, find_cone
 from regformula.numerics.families import Family
 from regformula.numerics.reduction import triangle
@@ -24,8 +27,19 @@ from regformula.numerics.working import Working
 _PRECISE_PER_ROW = 1e-18
 _DEVIANCE_ONLY = 1e-8
 _TRUSTED = 1e-6
-_MOST_HALVINGS = 40
+_MOST_HALVINGS = 80
 _FIRST_TEST, _TEST_EVERY = 7, 3  # steps; a sound fit has converged by then, so only a slow one is tested for separation
+_SLOW = 20  # steps, after which each is doubled for as long as that gains
+_FLATTEST = 1e-6  # the least curvature that a step counts on, as a share of what the weights give
+
+
+class Ending(Enum):
+    """How a search for the maximum ended, in the words of an error."""
+
+    MAXIMUM = "converged"
+    EDGE = "has no maximum within the family's range"
+    IMPOSSIBLE = "has no coefficients that keep every mean within the family's range"
+    STALLED = "did not converge"
 
 
 class Point(NamedTuple):
@@ -38,7 +52,10 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Maximum:
-    """Where the likelihood is greatest. Under separation, the coefficients are those of the rows that are left."""
+    """Where the likelihood is greatest. Under separation, the coefficients are those of the rows that are left.
+
+    With any other ``ending`` this is the best point that was found.
+    """
 
     coefficients: np.ndarray
     objective: float
@@ -46,11 +63,18 @@ class Maximum:
     span: Solution  # for its rank and collinear relations alone
     span_weight: float
     cone: Cone | None = None
+    fixed: np.ndarray | None = None  # marks the coefficients that were held
+    ending: Ending = Ending.MAXIMUM
 
     @property
     def direction(self) -> np.ndarray | None:
         """Coefficients that single out every separated row, if there are any."""
         return None if self.cone is None else self.cone.interior
+
+    @property
+    def columns(self) -> np.ndarray:
+        """Marks the coefficients that are neither collinear nor held."""
+        return self.span.kept if self.fixed is None else self.span.kept & ~self.fixed
 
     @property
     def receding(self) -> bool:
@@ -64,6 +88,7 @@ class Newton:
 
     may_separate = True
     most_steps = 200
+    most_blocked = 3  # steps that may run into the edge of the possible means, before the iteration gives up
 
     def __init__(self, model_frame: ModelFrame, blocks: Sequence[Block], family: Family, mean_response: float) -> None:
         self.model_frame, self.family, self.mean_response = model_frame, family, mean_response
@@ -71,6 +96,12 @@ class Newton:
         self.layout = BlockLayout(model_frame, blocks)
         self.blocks = self.layout.blocks
         self.observed = family.link.name != family.canonical_link  # whether Newton's weights differ from Fisher's
+
+    def under(self, family: Family) -> "Newton":
+        """Return the same model under another value of its family's parameter."""
+        other = copy(self)
+        other.family = family
+        return other
 
     def maximise(
         self,
@@ -83,34 +114,66 @@ class Newton:
 
         A ``start`` is used if its deviance is under ``ceiling``. Columns marked ``fixed`` keep their start's values.
         """
-        point, span, span_weight = self._begin(start, ceiling, fixed)
-        columns = span.kept if fixed is None else span.kept & ~fixed
-        free, cone, direction, previous = columns, None, None, np.inf
+        if start is not None and (point := self.read(start)).objective < ceiling:
+            span = self.solution(point)
+            if span.kept.all():  # a start's weights may hide a column, so they are not trusted to drop one
+                found = self._iterate(Maximum(start, np.inf, point, span, point.products.weight, None, fixed), precise)
+                if found.ending is not Ending.STALLED:
+                    return found
+        return self._iterate(self.begin(start, fixed), precise)
+
+    def resume(self, earlier: Maximum, start: np.ndarray, precise: bool) -> Maximum:
+        """Iterate from ``start``, with the rank, the separation and the held columns of an ``earlier`` search."""
+        return self._iterate(replace(earlier, point=self.read(start, earlier.direction)), precise)
+
+    def _iterate(self, first: Maximum, precise: bool) -> Maximum:
+        point, cone, direction, columns = first.point, first.cone, first.direction, first.columns
+
+        def ended(ending: Ending, step: np.ndarray | float = 0.0, decrement: float = 0.0) -> Maximum:
+            coefficients, objective = point.coefficients + step, point.objective - decrement
+            return Maximum(coefficients, objective, point, first.span, first.span_weight, cone, first.fixed, ending)
+
+        if point.objective == np.inf:
+            return ended(Ending.IMPOSSIBLE)
+        free, previous, blocked = columns, np.inf, 0
+        if direction is not None:
+            point, free = self._without_separated(point, columns)
         for count in range(1, self.most_steps):
             step, decrement, enough = self.step(point, free, precise)
             creeping = 1e-4 * previous < decrement < 0.9 * previous  # the steps still to come add up to more
             if creeping and precise:
                 enough /= 1000
             if decrement <= enough:
-                return Maximum(point.coefficients + step, point.objective - decrement, point, span, span_weight, cone)
+                return ended(Ending.MAXIMUM, step, decrement)
             trusted = decrement < _TRUSTED * point.objective / self.rows
-            point, previous = self._advance(point, step, direction, trusted), decrement
+            if count >= _FIRST_TEST and decrement > 1e-2 * previous:
+                step = self.corrected(step, point, free, direction)
+            moved, met_edge = self._advance(point, step, direction, trusted)
+            blocked += met_edge
+            if moved is None or (blocked > self.most_blocked and self.family.edges):
+                break
+            if count >= _SLOW and not trusted:
+                moved = self._extend(point, moved, direction)
+            point, previous = moved, decrement
             test_is_due = count >= _FIRST_TEST and (count - _FIRST_TEST) % _TEST_EVERY == 0
             if self.may_separate and test_is_due:
                 found = find_cone(self.layout, self.family, point.coefficients, direction, columns, self.mean_response)
                 if found is not None:
                     cone, direction = found, found.interior
-                    point, free = self._without_separated(point, direction, columns)
-        raise self.failure(f"did not converge in {self.most_steps} steps")
+                    point, free = self._without_separated(self.read(point.coefficients, direction), columns)
+        return ended(Ending.STALLED)
 
     def approach(self, most_steps: int) -> np.ndarray | None:
         """Return coefficients within a standard error of the maximum, if a few steps find them."""
-        point, span, _ = self._begin(None, np.inf, None)
+        first = self.begin()
+        point: Point | None = first.point
         for _ in range(most_steps):
-            step, decrement, enough = self.step(point, span.kept, precise=False)
+            if point is None or point.objective == np.inf:
+                break
+            step, decrement, enough = self.step(point, first.columns, precise=False)
             if decrement <= enough / _DEVIANCE_ONLY:
                 return point.coefficients + step
-            point = self._advance(point, step, None)
+            point, _ = self._advance(point, step, None)
         return None
 
     def read(self, coefficients: np.ndarray, direction: np.ndarray | None = None, observed: bool = True) -> Point:
@@ -127,19 +190,44 @@ class Newton:
     def step(self, point: Point, free: np.ndarray, precise: bool) -> tuple[np.ndarray, float, float]:
         """Return the step of the ``free`` coefficients, its decrement, and the decrement that is small enough."""
         rank, step = int(free.sum()), np.zeros(free.size)
-        matrix = point.products.matrix
-        columns = matrix[:, np.append(self.layout.positions[free], -1)]
+        columns = point.products.matrix[:, np.append(self.layout.positions[free], -1)]
         lengths = np.sqrt(np.einsum("ij,ij->j", columns, columns))
         R = triangle(columns)
         effects = R[:rank, -1]
         if rank:
             step[free], singular = lapack.dtrtrs(R[:rank, :rank], effects)
             if singular:
-                raise self.failure("lost all information on a coefficient")
+                return np.full(free.size, np.nan), np.inf, 0.0
         dispersion = lengths[-1] ** 2 / self.rows if self.family.estimates_dispersion else 1.0
         rounding = (ROUNDING * lengths[:-1] @ np.abs(point.coefficients[free])) ** 2
         tolerance = _PRECISE_PER_ROW * self.rows if precise else _DEVIANCE_ONLY
         return step, float(effects @ effects), dispersion * tolerance + rounding
+
+    def corrected(self, step: np.ndarray, point: Point, free: np.ndarray, direction: np.ndarray | None) -> np.ndarray:
+        """Return the step under the true curvature, which takes a pass to subtract what the weights overstate.
+
+        Where that curvature is negative, its size is used, so that the step still leads uphill.
+        """
+        if not self.observed or not np.isfinite(step).all():
+            return step
+        family, blocks, coefficients = self.family, self.blocks, point.coefficients
+
+        def respond(chunk: Chunk, times: Times) -> Regressand:
+            eta = complete_eta(times(coefficients), chunk, blocks, direction)
+            with np.errstate(all="ignore"):
+                surplus = Working(family, chunk.observed, eta, chunk.weights).surplus
+            return Regressand(np.zeros(chunk.size), np.nan_to_num(surplus), 0.0)
+
+        surplus = self.layout.read(respond).take(blocks)[0][:, free]
+        R = triangle(point.products.take(blocks)[0][:, free])
+        whitened = lapack.dtrtrs(R, surplus.T, trans=1)[0]
+        if not np.abs(whitened).max() < 1 / ROUNDING:
+            return step
+        overstated, axes = np.linalg.eigh(whitened @ whitened.T)
+        curvatures = np.maximum(np.abs(1 - overstated), _FLATTEST)
+        corrected = np.zeros(free.size)
+        corrected[free] = lapack.dtrtrs(R, axes @ (R @ step[free] @ axes / curvatures))[0]
+        return corrected
 
     def solution(self, point: Point, columns: np.ndarray | None = None) -> Solution:
         """Return the weighted regression of the working response on the columns, or on those that are marked."""
@@ -148,74 +236,101 @@ class Newton:
             X = X * columns
         return solve(X, point.products.y + X @ point.coefficients, point.products.ones, precision)
 
-    def _begin(
-        self, start: np.ndarray | None, ceiling: float, fixed: np.ndarray | None
-    ) -> tuple[Point, Solution, float]:
-        """Return the first point, and the rank of the columns with the total weight under which it was judged."""
-        if start is not None and (point := self.read(start)).objective < ceiling:
-            span = self.solution(point)
-            if span.kept.all():  # a start's weights may hide a column, so they are not trusted to drop one
-                return point, span, point.products.weight
-        family = self.family
+    @property
+    def typical_eta(self) -> float:
+        """The linear predictor of a possible mean that is close to the mean response."""
+        return float(self.family.link.apply(self.family.start(np.array([self.mean_response]), None))[0])
 
-        def respond(chunk: Chunk, times: Times) -> Regressand:
-            eta = family.link.apply(family.start(chunk.observed, chunk.weights))
-            resid, weights, _ = regressand(family, chunk, eta, observed=False)
-            return Regressand(resid + eta - (0 if chunk.offset is None else chunk.offset), weights, 0.0)
+    def begin(self, start: np.ndarray | None = None, fixed: np.ndarray | None = None) -> Maximum:
+        """Find a first point from the responses themselves, and the rank of the columns. It is possible if any is."""
+        family, blocks, typical_eta = self.family, self.blocks, self.typical_eta
 
-        products = self.layout.read(respond)
-        span = products.solve(self.blocks)
-        if start is not None and fixed is not None:
-            return self._first_with_fixed(products, span, start, fixed), span, products.weight
-        return self._first_possible(span.coefficients, span, products), span, products.weight
+        def regression(flat: bool) -> CrossProducts:
+            def respond(chunk: Chunk, times: Times) -> Regressand:
+                offset = 0.0 if chunk.offset is None else chunk.offset
+                if flat:
+                    return Regressand(np.full(chunk.size, typical_eta) - offset, chunk.weights, 0.0)
+                eta = family.link.apply(family.start(chunk.observed, chunk.weights))
+                resid, weights, _ = regressand(family, chunk, eta, observed=False)
+                return Regressand(resid + eta - offset, weights, 0.0)
 
-    def _first_with_fixed(self, products: CrossProducts, span: Solution, start: np.ndarray, fixed: np.ndarray) -> Point:
-        X, precision = products.take(self.blocks)
-        held = np.where(fixed, start, 0)
-        others = solve(X * (span.kept & ~fixed), products.y - X @ held, products.ones, precision)
-        return min(self.read(start), self.read(others.coefficients + held), key=lambda point: point.objective)
+            return self.layout.read(respond)
 
-    def _first_possible(self, coefficients: np.ndarray, span: Solution, products: CrossProducts) -> Point:
-        """Where a link allows impossible means, draw the first coefficients towards a constant until it gives none."""
-        for _ in range(_MOST_HALVINGS):
-            if (point := self.read(coefficients)).objective < np.inf:
-                return point
-            if span.constant is None:
+        def of_others(products: CrossProducts) -> Solution:
+            X, precision = products.take(blocks)
+            return solve(X * columns, products.y - X @ held, products.ones, precision)
+
+        products = regression(flat=False)
+        span = products.solve(blocks)
+        if start is None or fixed is None:
+            columns, held = span.kept, np.zeros(span.kept.size)
+            point = self.read(span.coefficients)
+        else:
+            columns, held = span.kept & ~fixed, np.where(fixed, start, 0)
+            point = self.read(of_others(products).coefficients + held)
+        if point.objective == np.inf or fixed is not None:
+            level = regression(flat=True)
+            flat = of_others(level)
+            anchor = self.read(flat.coefficients + held)
+            if anchor.objective == np.inf:
+                directions = flat.root * np.sqrt(level.weight)
+                found = feasible_coefficients(
+                    self.model_frame, blocks, family, anchor.coefficients, directions, typical_eta
+                )
+                anchor = anchor if found is None else self.read(found)
+            point = self._best_between(point, anchor)
+        return Maximum(point.coefficients, point.objective, point, span, products.weight, None, fixed)
+
+    def _best_between(self, point: Point, anchor: Point) -> Point:
+        """Draw a point towards a possible one by halves, for as long as it is impossible or that gains."""
+        for _ in range(_FIRST_TEST if anchor.objective < np.inf else 0):
+            nearer = self.read((point.coefficients + anchor.coefficients) / 2)
+            if nearer.objective > point.objective:
                 break
-            ones = span.root @ span.constant * np.sqrt(products.weight)
-            coefficients = (coefficients + ones * self.family.link.apply(np.array(self.mean_response))) / 2
-        raise self.failure("found no coefficients that keep every mean within the family's range")
+            point = nearer
+        return min(anchor, point, key=lambda point: point.objective)
 
-    def _advance(self, point: Point, step: np.ndarray, direction: np.ndarray | None, trusted: bool = False) -> Point:
+    def _advance(
+        self, point: Point, step: np.ndarray, direction: np.ndarray | None, trusted: bool = False
+    ) -> tuple[Point | None, bool]:
         """Take the step, or half of it and so on, until the objective does not rise by more than rounding.
 
-        A ``trusted`` step promises so little that the objective's own rounding may hide the gain.
+        A ``trusted`` step promises so little that the objective's own rounding may hide the gain. Return the new
+        point, if there is one, and whether the whole step would have made a mean impossible.
         """
-        if point.objective == np.inf:
-            raise self.failure("found no coefficients that keep every mean within the family's range")
         allowed = point.objective + 1e-9 * abs(point.objective) + ROUNDING * point.products.weight
-        for _ in range(_MOST_HALVINGS):
+        met_edge = False
+        for _ in range(_MOST_HALVINGS if np.isfinite(step).all() else 0):
             moved = self.read(point.coefficients + step, direction)
             if moved.objective <= allowed or (trusted and moved.objective < np.inf):
-                return moved
+                return moved, met_edge
+            met_edge |= moved.objective == np.inf
             step = step / 2
-        raise self.failure("found no step that raises the likelihood")
+        return None, met_edge
 
-    def _without_separated(self, point: Point, direction: np.ndarray, columns: np.ndarray) -> tuple[Point, np.ndarray]:
-        """Return the point on the rows that are left, with the columns that they determine."""
-        point = self.read(point.coefficients, direction)
+    def _extend(self, point: Point, moved: Point, direction: np.ndarray | None) -> Point:
+        """Double a move for as long as that gains. Far up an exponential, Newton's step changes eta by only 1."""
+        for _ in range(_MOST_HALVINGS):
+            further = self.read(2 * moved.coefficients - point.coefficients, direction)
+            if not further.objective < moved.objective:
+                break
+            moved = further
+        return moved
+
+    def _without_separated(self, point: Point, columns: np.ndarray) -> tuple[Point, np.ndarray]:
+        """Restate a point on the rows that are left in the columns that they determine, and mark those."""
         left = self.solution(point, columns)
         spanned = np.where(columns & ~left.kept, point.coefficients, 0)
         coefficients = point.coefficients - spanned + left.aliases @ spanned[~left.kept]
         return point._replace(coefficients=coefficients), left.kept
 
-    def failure(self, what: str) -> DataError:
+    def failure(self, ending: Ending) -> DataError:
         family, safe = self.family, self.family.safe_link
         if family.link.name == safe or family.link.limits == (0, 1):
             advice = "Look for extreme values in the columns or the offset, or use fewer terms."
         else:
             advice = f'Under this link the best fit may lie on the edge of the possible means. Try link="{safe}".'
-        return DataError(f"the {family.name} fit with the {family.link.name} link {what}. {advice}")
+        return DataError(f"the {family.name} fit with the {family.link.name} link {ending.value}. {advice}")
 
 
 def regressand(family: Family, chunk: Chunk, eta: np.ndarray, observed: bool) -> Regressand:

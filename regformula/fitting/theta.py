@@ -1,41 +1,200 @@
-"""The negative binomial's theta, at given means."""
+"""The negative binomial's theta: the greatest maximum of its profile likelihood, which may have several.
 
-from collections.abc import Callable
-from dataclasses import replace
-from operator import add
+The log-likelihood is that of the saturated model, which needs only a tally of the counts, less half the deviance. At
+any means the deviance is a concave and rising function of theta that starts from zero, and so its minimum over the
+coefficients is too. Between two fits it therefore lies above their chord, which bounds the likelihood there. The search
+fits more thetas wherever that bound exceeds the best fit so far, and then closes in on each peak that is left.
+
+It works in the spread, log(1 + largest count / theta), which is zero for a Poisson and falls as log(theta) rises.
+"""
+
+from bisect import bisect, insort
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from operator import add, attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regformula.design.chunks import Chunk
 from regformula.design.model_frame import ModelFrame
-from regformula.numerics.families import NegativeBinomial
-from regformula.numerics.roots import root_beyond
+from regformula.fitting.newton import Ending, Maximum, Newton
+from regformula.fitting.separation import complete_eta
+from regformula.fitting.supremum import best_of_restarts, resumed_supremum
+from regformula.numerics.families import NegativeBinomial, saturated_negative_binomial
 
-_LARGEST_LOG = 35.0  # beyond this, theta changes no digit of a variance
+_RESOLUTION = 0.75  # of the spread; fits this close, whose slopes and heights show no peak between them, hide none
+_NARROWEST = 1e-3
+_WITHIN = 1 / (1 + np.exp(np.linspace(7, -7, 21)))  # where the bound is read, as shares of the way between two fits
+_BEYOND = np.geomspace(1e-3, 60, 40)  # and as distances past the last fit
+_BINS = 1024  # of the tally, to each unit of log(1 + count), so that counts up to about this many are exact
+_LEAST_EXCESS = 1e-7  # a variance that exceeds a Poisson's by a smaller share is a Poisson's
+_MOST_ROUNDS = 5
 
 
-def best_theta(model_frame: ModelFrame, family: NegativeBinomial, means: Callable[[Chunk], np.ndarray]) -> float:
-    """Return the theta of greatest likelihood; infinite if the counts vary no more than a Poisson's."""
+def best_theta(poisson: Newton, first: Maximum) -> tuple[Newton, Maximum]:
+    """Return the model under the theta of greatest likelihood and its fit, given the fit at an infinite theta."""
+    if first.ending is Ending.IMPOSSIBLE or not poisson.mean_response:
+        return poisson, resumed_supremum(poisson, first, first.coefficients, precise=True)
+    tally = _tally(poisson.model_frame)
+    best = _Profile(poisson, first, tally).search()
+    for _ in range(_MOST_ROUNDS):  # under some links the coefficients have several maxima too
+        other = best_of_restarts(best.newton, best.maximum, precise=False)
+        if other is best.maximum:
+            break
+        profile = _Profile(poisson, first, tally)
+        profile.record(best.spread, best.newton, other)
+        best = profile.search()
+    return best.newton, resumed_supremum(best.newton, best.maximum, best.maximum.coefficients, precise=True)
 
-    def total(measure: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        def on_chunk(chunk: Chunk) -> np.ndarray:
-            values = measure(chunk.observed, means(chunk))
-            return (values if chunk.weights is None else values * chunk.weights).sum(axis=-1)
 
-        return model_frame.reduce(on_chunk, add, model_frame.design.working_width)
+class _Tally(NamedTuple):
+    """The positive counts in rising order, and the weight of each. Large counts that are close share their mean."""
 
-    start, stride = family.theta, 0.01
-    if start == np.inf:  # the score in 1 / theta at zero is half the excess, which also gives a moment estimate
-        excess, squares = total(lambda y, mean: np.stack([np.square(y - mean) - y, np.square(mean)]))
-        if excess <= 1e-12 * squares:
-            return np.inf
-        start, stride = squares / excess, 0.5
+    counts: np.ndarray
+    weights: np.ndarray
 
-    def score(log_theta: float) -> float:
-        if log_theta > _LARGEST_LOG:
-            return -1.0
-        return float(total(replace(family, theta=float(np.exp(log_theta))).theta_scores))
+    def theta(self, spread: Any) -> Any:
+        with np.errstate(divide="ignore"):
+            return self.counts[-1] / np.expm1(spread)
 
-    here = score(float(np.log(start)))
-    log_theta = root_beyond(score, float(np.log(start)), here, np.copysign(stride, here))
-    return float(np.exp(log_theta)) if log_theta < _LARGEST_LOG - 1 else np.inf
+
+def _tally(model_frame: ModelFrame) -> _Tally:
+    def pooled(counts: np.ndarray, weights: np.ndarray) -> _Tally:
+        bins = (_BINS * np.log1p(counts) + 0.5).astype(np.intp)
+        totals, sums = np.bincount(bins, weights), np.bincount(bins, weights * counts)
+        filled = sums > 0
+        return _Tally(sums[filled] / totals[filled], totals[filled])
+
+    def merged(first: _Tally, second: _Tally) -> _Tally:
+        return pooled(np.append(first.counts, second.counts), np.append(first.weights, second.weights))
+
+    return model_frame.reduce(lambda chunk: pooled(chunk.observed, chunk.row_weights), merged, 16)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """The fit at one theta."""
+
+    spread: float
+    newton: Newton
+    maximum: Maximum
+    log_likelihood: float
+    tally: _Tally
+
+    @cached_property
+    def slope(self) -> float:
+        """The derivative of the profile in the spread, which is that of the likelihood at the fitted means."""
+        family, blocks, model_frame = self.newton.family, self.newton.blocks, self.newton.model_frame
+        coefficients, direction = self.maximum.coefficients, self.maximum.direction
+        assert isinstance(family, NegativeBinomial)
+
+        def score(chunk: Chunk) -> float:
+            eta = complete_eta(chunk.combine(blocks, coefficients), chunk, blocks, direction)
+            y, mean = chunk.observed, family.link.inverse(np.minimum(eta, family.link.range[1]))
+            if family.theta == np.inf:  # the derivative in 1 / theta
+                return float((np.square(y - mean) - (1 + _LEAST_EXCESS) * y) @ chunk.row_weights) / 2
+            return float(family.theta_scores(y, mean) @ chunk.row_weights)
+
+        total, largest = model_frame.reduce(score, add, model_frame.design.working_width), self.tally.counts[-1]
+        return total / largest if family.theta == np.inf else -total * (1 + family.theta / largest)
+
+
+class _Profile:
+    """The fits of one model at some thetas, in order of their spread."""
+
+    def __init__(self, poisson: Newton, first: Maximum, tally: _Tally) -> None:
+        assert isinstance(poisson.family, NegativeBinomial)
+        self.poisson, self.family, self.tally = poisson, poisson.family, tally
+        self.trials: list[_Trial] = []
+        self._bounds: dict[tuple[float, float], tuple[float, float]] = {}
+        self.record(0.0, poisson, first)
+
+    def record(self, spread: float, newton: Newton, maximum: Maximum) -> _Trial:
+        saturated = float(newton.family.constant(*self.tally, None).sum())
+        trial = _Trial(spread, newton, maximum, saturated - maximum.objective / 2, self.tally)
+        insort(self.trials, trial, key=attrgetter("spread"))
+        return trial
+
+    def at(self, spread: float) -> _Trial:
+        """Fit at one spread, starting between the fits on either side."""
+        position = bisect(self.trials, spread, key=attrgetter("spread"))
+        below = self.trials[position - 1]
+        if below.spread == spread:
+            return below
+        start = below.maximum.coefficients
+        if position < len(self.trials):
+            above = self.trials[position]
+            share = (spread - below.spread) / (above.spread - below.spread)
+            start = start + share * (above.maximum.coefficients - start)
+        newton = self.poisson.under(replace(self.family, theta=float(self.tally.theta(spread))))
+        return self.record(spread, newton, resumed_supremum(newton, below.maximum, start, precise=False))
+
+    @property
+    def best(self) -> _Trial:
+        return max(self.trials, key=attrgetter("log_likelihood"))
+
+    def search(self) -> _Trial:
+        """Return the fit at the highest peak."""
+        if len(self.trials) == 1:
+            self.at(float(np.log1p(self.tally.counts[-1])))  # a theta of 1
+        while (spread := self._most_promising()) is not None:
+            self.at(spread)
+        best, poisson = self.best, self.trials[0]
+        gaps = [gap for gap in pairwise(self.trials) if self._may_beat(best, *gap)]
+        peaks = [peak for gap in gaps for peak in self._peaks(*gap)]
+        if poisson is best and poisson.slope <= 0:
+            peaks.append(poisson)
+        return max(peaks, key=attrgetter("log_likelihood"), default=best)
+
+    def _most_promising(self) -> float | None:
+        """Return the spread with the highest bound, in the wide gaps that may hold a better fit than any so far."""
+        best, last = self.best, self.trials[-1]
+        wide = [(below, above) for below, above in pairwise(self.trials) if above.spread - below.spread > _RESOLUTION]
+        highest, spread = max(self._bound(*gap) for gap in [*wide, (last, None)])
+        if highest > best.log_likelihood:
+            return spread
+        return last.spread + _RESOLUTION if last is best else None
+
+    def _may_beat(self, best: _Trial, below: _Trial, above: _Trial) -> bool:
+        if below is best:
+            return best.slope > 0
+        if above is best:
+            return best.slope < 0
+        return self._bound(below, above)[0] > best.log_likelihood
+
+    def _bound(self, below: _Trial, above: _Trial | None) -> tuple[float, float]:
+        """Return the most that the likelihood can be between two fits or past the last, and where to fit next."""
+        key = below.spread, np.inf if above is None else above.spread
+        if key not in self._bounds:
+            if above is None:
+                spreads, theta, deviance = below.spread + _BEYOND, 0.0, 0.0
+                allowed = below.spread + _RESOLUTION, np.inf
+            else:
+                width = above.spread - below.spread
+                spreads, theta, deviance = (
+                    below.spread + _WITHIN * width,
+                    self.tally.theta(above.spread),
+                    above.maximum.objective,
+                )
+                allowed = below.spread + width / 4, above.spread - width / 4
+            thetas = self.tally.theta(spreads)
+            shares = (thetas - theta) / (self.tally.theta(below.spread) - theta)
+            chord = deviance + shares * (below.maximum.objective - deviance)
+            bounds = saturated_negative_binomial(self.tally.counts, thetas[:, None]) @ self.tally.weights - chord / 2
+            self._bounds[key] = float(bounds.max()), float(np.clip(spreads[bounds.argmax()], *allowed))
+        return self._bounds[key]
+
+    def _peaks(self, below: _Trial, above: _Trial) -> list[_Trial]:
+        """Return the peaks that the slopes and the heights of two fits show to lie between them."""
+        from scipy.optimize import brentq  # slow to import
+
+        if below.slope > 0 > above.slope:
+            return [self.at(brentq(lambda spread: self.at(spread).slope, below.spread, above.spread, xtol=1e-11))]
+        rises = above.log_likelihood > below.log_likelihood
+        turns = above.slope < 0 if rises else below.slope > 0
+        if not turns or above.spread - below.spread < _NARROWEST:
+            return []
+        middle = self.at((below.spread + above.spread) / 2)
+        return self._peaks(below, middle) + self._peaks(middle, above)

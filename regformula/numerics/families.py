@@ -42,6 +42,7 @@ class Family(ABC):
     title: ClassVar[str]
     links: ClassVar[tuple[str, ...]]  # the default comes first
     canonical_link: ClassVar[str]
+    concave_links: ClassVar[tuple[str, ...]] = ()  # those under which the log-likelihood is concave in eta
     support: ClassVar[Support]
     mean_range: ClassVar[tuple[float, float]] = (0.0, np.inf)
     estimates_dispersion: ClassVar[bool] = False
@@ -68,6 +69,27 @@ class Family(ABC):
     def safe_link(self) -> str:
         """The name of a link under which every linear predictor gives a possible mean."""
         return "logit" if "logit" in self.links else "log"
+
+    @property
+    def concave(self) -> bool:
+        """Whether every local maximum of the likelihood is known to be the greatest."""
+        return self.link.name in self.concave_links
+
+    @property
+    def eta_range(self) -> tuple[float, float]:
+        """The linear predictors between which the means are possible."""
+        if self.support == "real" or self.link.limits == self.mean_range:
+            return -np.inf, np.inf
+        with np.errstate(divide="ignore"):
+            low, high = np.sort(self.link.apply(np.array(self.mean_range)))
+        return float(low), float(high)
+
+    @property
+    def edges(self) -> list[float]:
+        """The ends of the range of the means that a response can equal, and that a finite linear predictor gives."""
+        if self.support in ("real", "positive"):
+            return []
+        return [end for end in self.mean_range if end < np.inf and end not in self.link.limits]
 
     def log_likelihood(self, deviance: float, totals: Totals) -> float:
         """Return the log-likelihood of a fit, with any dispersion estimated from its deviance."""
@@ -109,6 +131,7 @@ class Gaussian(Family):
     name, title, support = "gaussian", "Gaussian", "real"
     mean_range = (-np.inf, np.inf)
     links, canonical_link = ("identity", "log", "inverse"), "identity"
+    concave_links = ("identity",)
     estimates_dispersion = True
 
     def variance(self, mean: np.ndarray) -> np.ndarray:
@@ -142,6 +165,7 @@ class Gaussian(Family):
 class Gamma(Family):
     name, title, support = "gamma", "Gamma", "positive"
     links, canonical_link = ("inverse", "log", "identity"), "inverse"
+    concave_links = ("inverse", "log")
     estimates_dispersion = True
 
     def variance(self, mean: np.ndarray) -> np.ndarray:
@@ -177,6 +201,7 @@ class Binomial(Family):
     support: ClassVar[Support] = "successes"
     mean_range = (0.0, 1.0)
     links, canonical_link = ("logit", "probit", "cloglog", "cauchit", "log", "identity"), "logit"
+    concave_links = ("logit", "probit", "cloglog", "log", "identity")
     ratios: ClassVar[dict[str, str]] = {"logit": "Odds ratio", "log": "Risk ratio", "cloglog": "Hazard ratio"}
 
     def variance(self, mean: np.ndarray) -> np.ndarray:
@@ -227,6 +252,7 @@ class Poisson(Family):
     name, title = "poisson", "Poisson"
     support: ClassVar[Support] = "count"
     links, canonical_link = ("log", "identity", "sqrt"), "log"
+    concave_links = links
     ratios: ClassVar[dict[str, str]] = {"log": "Rate ratio"}
 
     def variance(self, mean: np.ndarray) -> np.ndarray:
@@ -264,6 +290,10 @@ class NegativeBinomial(Poisson):
     name, title, parameters = "negative_binomial", "Negative binomial", 1
     canonical_link = ""
 
+    @property
+    def concave(self) -> bool:
+        return self.link.name == "log" or self.theta == np.inf
+
     def variance(self, mean: np.ndarray) -> np.ndarray:
         return mean * (1 + mean / self.theta)
 
@@ -277,14 +307,12 @@ class NegativeBinomial(Poisson):
         theta, gap = self.theta, y - mean
         with np.errstate(over="ignore"):
             counted = np.log1p((y > 0) * gap * (theta / (y + theta)) / np.maximum(mean, _TINY))
-        return 2 * (y * counted - theta * np.log1p(gap / (mean + theta)))
+        return 2 * (y * counted - theta * _log_ratio(y + theta, mean + theta, gap))
 
     def _saturated(self, y: np.ndarray) -> np.ndarray:
         if self.theta == np.inf:
             return super()._saturated(y)
-        count, theta = np.maximum(y, 1), self.theta
-        ways = -np.log(count) - special.betaln(count, theta)
-        return np.where(y > 0, ways - theta * np.log1p(count / theta) - count * np.log1p(theta / count), 0)
+        return np.where(y > 0, saturated_negative_binomial(np.maximum(y, 1), self.theta), 0)
 
     def cumulative(self, count: np.ndarray, mean: np.ndarray, trials: np.ndarray | int) -> np.ndarray:
         if self.theta == np.inf:
@@ -294,8 +322,8 @@ class NegativeBinomial(Poisson):
     def theta_scores(self, y: np.ndarray, mean: np.ndarray) -> np.ndarray:
         """Return the derivative of each row's log-likelihood in log(theta)."""
         theta = self.theta
-        excess = (y - mean) / (theta + mean)
-        return theta * (_digamma_less_log(y + theta) - _digamma_less_log(np.array([theta])) + np.log1p(excess) - excess)
+        of_count = _digamma_less_log(y + theta) - _digamma_less_log(np.array([theta]))
+        return theta * (of_count + _log_ratio(y + theta, mean + theta, y - mean) - (y - mean) / (mean + theta))
 
 
 class _Quasi:
@@ -317,12 +345,26 @@ class QuasiPoisson(_Quasi, Poisson):
     name, title, support = "quasipoisson", "Quasi-Poisson", "not negative"
 
 
+def saturated_negative_binomial(count: np.ndarray, theta: np.ndarray | float) -> np.ndarray:
+    """Return the log-probability of each positive count under its own mean, at a finite theta."""
+    ways = -np.log(count) - special.betaln(count, theta)
+    return ways - theta * np.log1p(count / theta) - count * np.log1p(theta / count)
+
+
 def _divergence(y: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """Return y log(y / mean) - (y - mean), in a form whose rounding vanishes as the mean nears y."""
     gap = y - mean
     with np.errstate(over="ignore"):
         relative = np.maximum(gap / np.maximum(mean, _TINY), _NEARLY_MINUS_ONE)
     return y * np.log1p(relative) - gap
+
+
+def _log_ratio(above: np.ndarray, below: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    """Return log(above / below), given their ``gap``, without losing digits where the ratio is near 1 or near 0."""
+    relative = gap / below
+    if relative.min() > _CANCELLING - 1:
+        return np.log1p(relative)
+    return np.where(relative > -0.5, np.log1p(np.maximum(relative, -0.5)), np.log(above / below))
 
 
 def _digamma_less_log(x: np.ndarray) -> np.ndarray:

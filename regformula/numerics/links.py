@@ -22,6 +22,8 @@ class Link:
     limits: tuple[float, float] = (np.nan, np.nan)  # the finite means that eta reaches at -inf and inf
     positive: bool = False  # whether eta must be
     falls: bool = False  # whether the mean falls as eta rises
+    tail: Elementwise = np.asarray  # beyond ``range``, the deviance of a row that is all but impossible grows as this
+    tail_slope: Elementwise = np.ones_like
 
     def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
         return link_named, (self.name,)
@@ -78,6 +80,8 @@ _LINKS = (
         inverse_expression="pnorm(eta)",
         range=(-35, 35),
         limits=(0, 1),
+        tail=lambda eta: -special.log_ndtr(-np.abs(eta)),
+        tail_slope=lambda eta: np.sign(eta) * np.sqrt(2 / np.pi) / special.erfcx(np.abs(eta) / np.sqrt(2)),
     ),
     Link(
         "cloglog",
@@ -89,6 +93,8 @@ _LINKS = (
         inverse_expression="-expm1(-exp(eta))",
         range=(-600, 6.4),
         limits=(0, 1),
+        tail=lambda eta: np.where(eta > 0, _exp(eta), eta),
+        tail_slope=lambda eta: _exp(np.maximum(eta, 0)),
     ),
     Link(
         "cauchit",

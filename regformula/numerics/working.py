@@ -15,10 +15,11 @@ class Working:
 
     def __init__(self, family: Family, y: np.ndarray, eta: np.ndarray, prior: np.ndarray | None) -> None:
         self.family, self.y = family, y
+        self.unclipped: np.ndarray | None = None  # eta, if any of it is beyond the link's range
         low, high = family.link.range
         if not (eta.min() >= low and eta.max() <= high):
             prior = np.isfinite(eta) * (1.0 if prior is None else prior)
-            eta = np.clip(eta, low, high)
+            self.unclipped, eta = eta, np.clip(eta, low, high)
         self.eta, self.prior = eta, prior
         self.moments = family.moments(eta)
         self.slope = self.moments.variance if self._slope_is_variance else family.link.slope(eta)
@@ -53,7 +54,32 @@ class Working:
 
     @property
     def deviances(self) -> np.ndarray:
-        return self._weighted(self.family.unit_deviance(self.y, self.moments.mean, self.moments.complement))
+        deviances = self._weighted(self.family.unit_deviance(self.y, self.moments.mean, self.moments.complement))
+        if self.unclipped is not None:
+            link, (rows, eta, clipped) = self.family.link, self._astray
+            distance = (link.tail(eta) - link.tail(clipped)) / link.tail_slope(clipped)
+            deviances[rows] -= 2 * self.weights[rows] * self.resid[rows] * distance
+        return deviances
+
+    @cached_property
+    def _astray(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows beyond the link's range on the side away from their response, with their true and clipped eta."""
+        assert self.unclipped is not None
+        beyond = np.flatnonzero(np.isfinite(self.unclipped) & (self.unclipped != self.eta))
+        rows = beyond[np.sign(self.raw_resid[beyond]) == -np.sign(self.eta[beyond])]
+        return rows, self.unclipped[rows], self.eta[rows]
+
+    @property
+    def _observed_share(self) -> np.ndarray:
+        """Each row's observed information over its expected information."""
+        mean, variance, _ = self.moments
+        bend = self.family.link.curvature(self.eta) - self.slope * self.family.variance_slope(mean) / variance
+        return 1 - self.resid * bend
+
+    @property
+    def surplus(self) -> np.ndarray:
+        """How far Newton's weights, which must be positive, exceed the observed information."""
+        return self.weights * np.maximum(_LEAST_CURVATURE - self._observed_share, 0)
 
     def least_squares(self, observed: bool) -> tuple[np.ndarray, np.ndarray]:
         """Return the response and weights whose regression is a step of Fisher's scoring, or if ``observed`` Newton's.
@@ -62,10 +88,12 @@ class Working:
         """
         resid, weights = self.resid, self.weights
         if observed:
-            mean, variance, _ = self.moments
-            bend = self.family.link.curvature(self.eta) - self.slope * self.family.variance_slope(mean) / variance
-            ratio = np.maximum(1 - resid * bend, _LEAST_CURVATURE)
+            ratio = np.maximum(self._observed_share, _LEAST_CURVATURE)
             resid, weights = resid / ratio, weights * ratio
+        if self.unclipped is not None:
+            link, (rows, eta, clipped) = self.family.link, self._astray
+            weights = weights.copy()
+            weights[rows] *= link.tail_slope(eta) / link.tail_slope(clipped)
         if np.isfinite(self.family.link.limits[0]) and np.abs(resid).max() > _LARGEST_PEARSON**2:
             # A row that is all but impossible has so large a residual that its rounding would swamp the others.
             ratio = np.maximum(np.abs(resid) / _LARGEST_PEARSON**2, 1)
