@@ -48,12 +48,11 @@ def follow_barrier(newton: Newton, found: Maximum, precise: bool) -> Maximum:
     previous, last = path[-2:]
     if widened:
         return replace(last, ending=Ending.EDGE)
-    if _clearance(newton, last) > _clearance(newton, previous) / 2:
+    if _clearance(newton, last) >= _clearance(newton, previous) / 2:
         inside = newton.resume(last, last.point.coefficients, precise)
         if inside.ending is Ending.MAXIMUM:
             return inside
-    point = newton.read(last.point.coefficients, last.direction)
-    return replace(last, coefficients=point.coefficients, objective=point.objective, point=point, ending=Ending.EDGE)
+    return last.at(newton.read(last.point.coefficients, last.direction), Ending.EDGE)
 
 
 def _moved_inside(newton: Newton, share: float, widened: bool) -> Newton:

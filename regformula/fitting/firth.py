@@ -35,9 +35,11 @@ class Firth(Newton):
         self.path = []
         return super()._iterate(first, precise)
 
-    def corrected(self, step: np.ndarray, point: Point, free: np.ndarray, direction: np.ndarray | None) -> np.ndarray:
+    def corrected(
+        self, step: np.ndarray, decrement: float, point: Point, free: np.ndarray, direction: np.ndarray | None
+    ) -> tuple[np.ndarray, float]:
         """The path has corrected the step already."""
-        return step
+        return step, decrement
 
     def step(self, point: Point, free: np.ndarray, precise: bool) -> tuple[np.ndarray, float, float]:
         """The weights leave out how the leverages change, so the path so far corrects their step, as in L-BFGS."""

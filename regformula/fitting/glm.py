@@ -11,15 +11,15 @@ from regformula.design.chunks import Chunk
 from regformula.design.coding import Block, block_columns, block_width
 from regformula.design.design import Design
 from regformula.design.model_frame import ModelFrame
-from regformula.errors import DataError
 from regformula.fitting.auc import area_under_curve
 from regformula.fitting.estimates import Covariance, Estimates
 from regformula.fitting.firth import Firth
 from regformula.fitting.fit import Fit, Method
 from regformula.fitting.newton import Ending, Maximum, Newton, Point, regressand
 from regformula.fitting.response import check_response
+from regformula.fitting.restarts import supremum
 from regformula.fitting.separation import limits_on
-from regformula.fitting.supremum import nearby_supremum, supremum
+from regformula.fitting.supremum import nearby_supremum
 from regformula.fitting.theta import best_theta
 from regformula.numerics.families import Family, NegativeBinomial, Totals
 from regformula.numerics.moves import Move
@@ -208,15 +208,19 @@ class Maximised:
         """The deviance above which a start for a restricted fit is worse than none."""
         return self.deviance + 2 * self.solver.baseline(self.family)[0]
 
-    def holding(self, column: int, value: float) -> float:
-        """Return the deviance with one coefficient held at a value."""
+    def holding(self, column: int, value: float, restarts: bool = False) -> float:
+        """Return the deviance with one coefficient held at a value; infinite if no means are possible then.
+
+        It follows the fit's own maximum, unless there are to be ``restarts`` in search of others.
+        """
         span, start = self.maximum.span, self.maximum.coefficients.copy()
         if self.maximum.cone is None:  # the others move as their correlations with it suggest
             covariances = span.root @ span.root[column]
             start += covariances / covariances[column] * (value - start[column])
         start[column] = value
         fixed = np.arange(start.size) == column
-        found = nearby_supremum(self.newton, start, self._ceiling, self.solver.method == "firth", fixed)
+        search = supremum if restarts else nearby_supremum
+        found = search(self.newton, start, self._ceiling, self.solver.method == "firth", fixed)
         return _settled(self.newton, found).objective
 
     def without_each(self, positions: Sequence[int]) -> list[Move]:
@@ -260,7 +264,14 @@ class Maximised:
         if self.newton.observed or firth:  # the covariance is that of the expected information
             point = self.newton.read(maximum.coefficients, direction, observed=False)
         solution = self.newton.solution(point)
-        if firth:  # whose coefficients the plain regression would move towards the maximum
+        if maximum.cone is None and maximum.ending is Ending.MAXIMUM and (maximum.columns & ~solution.kept).any():
+            without = self.newton.read(solution.coefficients).objective  # the weights have come to hide a column
+            if without > 1.001 * maximum.objective + self.rounding and not firth:
+                raise self.newton.failure(Ending.SINGULAR)
+        # The regression takes one more step of Fisher's scoring, which heads for another maximum than Firth's, and
+        # overshoots where the observed information is far greater than the expected.
+        same_columns = maximum.cone is None and np.array_equal(solution.kept, maximum.columns)
+        if firth or (self.newton.observed and same_columns and self.deviance and solution.ssr):
             X = point.products.take(self.blocks)[0]
             effects = (X @ solution.root).T @ (X @ maximum.coefficients)
             pearson = float(point.products.y @ point.products.y)

@@ -27,7 +27,8 @@ from regformula.numerics.working import Working
 _PRECISE_PER_ROW = 1e-18
 _DEVIANCE_ONLY = 1e-8
 _TRUSTED = 1e-6
-_MOST_HALVINGS = 80
+_LEAST_GAIN = 1e-3  # of the decrement; a step that gains less may have leapt to where the likelihood is flat
+_MOST_HALVINGS, _ALL_HALVINGS = 80, 600  # of one step, and of all
 _FIRST_TEST, _TEST_EVERY = 7, 3  # steps; a sound fit has converged by then, so only a slow one is tested for separation
 _SLOW = 20  # steps, after which each is doubled for as long as that gains
 _FLATTEST = 1e-6  # the least curvature that a step counts on, as a share of what the weights give
@@ -40,6 +41,7 @@ class Ending(Enum):
     EDGE = "has no maximum within the family's range"
     IMPOSSIBLE = "has no coefficients that keep every mean within the family's range"
     STALLED = "did not converge"
+    SINGULAR = "lost all information on a coefficient"
 
 
 class Point(NamedTuple):
@@ -48,6 +50,14 @@ class Point(NamedTuple):
     coefficients: np.ndarray
     products: CrossProducts  # of the working residuals
     objective: float  # the deviance, with any penalty; infinite if some mean is impossible
+
+
+class _Move(NamedTuple):
+    """What came of a step."""
+
+    point: Point | None  # None if no part of it gained
+    halvings: int
+    met_edge: bool  # whether a longer one would have made a mean impossible
 
 
 @dataclass(frozen=True)
@@ -75,6 +85,10 @@ class Maximum:
     def columns(self) -> np.ndarray:
         """Marks the coefficients that are neither collinear nor held."""
         return self.span.kept if self.fixed is None else self.span.kept & ~self.fixed
+
+    def at(self, point: Point, ending: Ending) -> "Maximum":
+        """Return the same search, as having ended at a point."""
+        return replace(self, coefficients=point.coefficients, objective=point.objective, point=point, ending=ending)
 
     @property
     def receding(self) -> bool:
@@ -135,7 +149,7 @@ class Newton:
 
         if point.objective == np.inf:
             return ended(Ending.IMPOSSIBLE)
-        free, previous, blocked = columns, np.inf, 0
+        free, previous, blocked, halvings = columns, np.inf, 0, 0
         if direction is not None:
             point, free = self._without_separated(point, columns)
         for count in range(1, self.most_steps):
@@ -145,16 +159,16 @@ class Newton:
                 enough /= 1000
             if decrement <= enough:
                 return ended(Ending.MAXIMUM, step, decrement)
-            trusted = decrement < _TRUSTED * point.objective / self.rows
-            if count >= _FIRST_TEST and decrement > 1e-2 * previous:
-                step = self.corrected(step, point, free, direction)
-            moved, met_edge = self._advance(point, step, direction, trusted)
-            blocked += met_edge
-            if moved is None or (blocked > self.most_blocked and self.family.edges):
+            slow, previous = decrement > 1e-2 * previous, decrement
+            if slow and (count >= _FIRST_TEST or halvings):
+                step, decrement = self.corrected(step, decrement, point, free, direction)
+            moved, halved, met_edge = self._advance(point, step, decrement, direction)
+            blocked, halvings = blocked + met_edge, halvings + halved
+            if moved is None or halvings > _ALL_HALVINGS or (blocked > self.most_blocked and self.family.edges):
                 break
-            if count >= _SLOW and not trusted:
+            if count >= _SLOW and decrement > _TRUSTED * point.objective / self.rows:
                 moved = self._extend(point, moved, direction)
-            point, previous = moved, decrement
+            point = moved
             test_is_due = count >= _FIRST_TEST and (count - _FIRST_TEST) % _TEST_EVERY == 0
             if self.may_separate and test_is_due:
                 found = find_cone(self.layout, self.family, point.coefficients, direction, columns, self.mean_response)
@@ -173,7 +187,7 @@ class Newton:
             step, decrement, enough = self.step(point, first.columns, precise=False)
             if decrement <= enough / _DEVIANCE_ONLY:
                 return point.coefficients + step
-            point, _ = self._advance(point, step, None)
+            point = self._advance(point, step, decrement, None).point
         return None
 
     def read(self, coefficients: np.ndarray, direction: np.ndarray | None = None, observed: bool = True) -> Point:
@@ -198,18 +212,22 @@ class Newton:
             step[free], singular = lapack.dtrtrs(R[:rank, :rank], effects)
             if singular:
                 return np.full(free.size, np.nan), np.inf, 0.0
-        dispersion = lengths[-1] ** 2 / self.rows if self.family.estimates_dispersion else 1.0
+        dispersion = 1.0
+        if self.family.estimates_dispersion:  # one row that is all but impossible can make Pearson's estimate huge
+            dispersion = min(lengths[-1] ** 2, abs(point.objective)) / self.rows
         rounding = (ROUNDING * lengths[:-1] @ np.abs(point.coefficients[free])) ** 2
         tolerance = _PRECISE_PER_ROW * self.rows if precise else _DEVIANCE_ONLY
         return step, float(effects @ effects), dispersion * tolerance + rounding
 
-    def corrected(self, step: np.ndarray, point: Point, free: np.ndarray, direction: np.ndarray | None) -> np.ndarray:
+    def corrected(
+        self, step: np.ndarray, decrement: float, point: Point, free: np.ndarray, direction: np.ndarray | None
+    ) -> tuple[np.ndarray, float]:
         """Return the step under the true curvature, which takes a pass to subtract what the weights overstate.
 
         Where that curvature is negative, its size is used, so that the step still leads uphill.
         """
         if not self.observed or not np.isfinite(step).all():
-            return step
+            return step, decrement
         family, blocks, coefficients = self.family, self.blocks, point.coefficients
 
         def respond(chunk: Chunk, times: Times) -> Regressand:
@@ -222,12 +240,12 @@ class Newton:
         R = triangle(point.products.take(blocks)[0][:, free])
         whitened = lapack.dtrtrs(R, surplus.T, trans=1)[0]
         if not np.abs(whitened).max() < 1 / ROUNDING:
-            return step
+            return step, decrement
         overstated, axes = np.linalg.eigh(whitened @ whitened.T)
         curvatures = np.maximum(np.abs(1 - overstated), _FLATTEST)
-        corrected = np.zeros(free.size)
-        corrected[free] = lapack.dtrtrs(R, axes @ (R @ step[free] @ axes / curvatures))[0]
-        return corrected
+        corrected, effects = np.zeros(free.size), R @ step[free] @ axes
+        corrected[free] = lapack.dtrtrs(R, axes @ (effects / curvatures))[0]
+        return corrected, float(effects @ (effects / curvatures))
 
     def solution(self, point: Point, columns: np.ndarray | None = None) -> Solution:
         """Return the weighted regression of the working response on the columns, or on those that are marked."""
@@ -290,23 +308,18 @@ class Newton:
             point = nearer
         return min(anchor, point, key=lambda point: point.objective)
 
-    def _advance(
-        self, point: Point, step: np.ndarray, direction: np.ndarray | None, trusted: bool = False
-    ) -> tuple[Point | None, bool]:
-        """Take the step, or half of it and so on, until the objective does not rise by more than rounding.
-
-        A ``trusted`` step promises so little that the objective's own rounding may hide the gain. Return the new
-        point, if there is one, and whether the whole step would have made a mean impossible.
-        """
+    def _advance(self, point: Point, step: np.ndarray, decrement: float, direction: np.ndarray | None) -> _Move:
+        """Take the step, or half of it and so on, until it gains a little of the ``decrement`` that it promises."""
+        trusted = decrement < _TRUSTED * point.objective / self.rows  # the objective's rounding may hide such a gain
         allowed = point.objective + 1e-9 * abs(point.objective) + ROUNDING * point.products.weight
         met_edge = False
-        for _ in range(_MOST_HALVINGS if np.isfinite(step).all() else 0):
+        for halvings in range(_MOST_HALVINGS if np.isfinite(step).all() else 0):
             moved = self.read(point.coefficients + step, direction)
-            if moved.objective <= allowed or (trusted and moved.objective < np.inf):
-                return moved, met_edge
+            if moved.objective <= allowed - _LEAST_GAIN * decrement or (trusted and moved.objective < np.inf):
+                return _Move(moved, halvings, met_edge)
             met_edge |= moved.objective == np.inf
-            step = step / 2
-        return None, met_edge
+            step, decrement = step / 2, decrement / 2
+        return _Move(None, _MOST_HALVINGS, met_edge)
 
     def _extend(self, point: Point, moved: Point, direction: np.ndarray | None) -> Point:
         """Double a move for as long as that gains. Far up an exponential, Newton's step changes eta by only 1."""

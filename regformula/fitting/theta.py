@@ -20,8 +20,9 @@ import numpy as np
 from regformula.design.chunks import Chunk
 from regformula.design.model_frame import ModelFrame
 from regformula.fitting.newton import Ending, Maximum, Newton
+from regformula.fitting.restarts import best_of_restarts
 from regformula.fitting.separation import complete_eta
-from regformula.fitting.supremum import best_of_restarts, resumed_supremum
+from regformula.fitting.supremum import resumed_supremum
 from regformula.numerics.families import NegativeBinomial, saturated_negative_binomial
 
 _RESOLUTION = 0.75  # of the spread; fits this close, whose slopes and heights show no peak between them, hide none

@@ -1,5 +1,7 @@
 """Profile-likelihood intervals: the values of a coefficient that a likelihood-ratio test would not reject."""
 
+from functools import partial
+
 import numpy as np
 
 from regformula.errors import DataError
@@ -9,6 +11,7 @@ from regformula.numerics.roots import root_beyond
 from regformula.progress import progress
 
 _IMPOSSIBLE = 1e3  # the signed root of the deviance where no fit exists
+_AGREEMENT = 1e-6
 
 
 def profile_limits(model: Model, alpha: float) -> np.ndarray:
@@ -34,17 +37,27 @@ def _limit(model: Model, whole: Maximised, column: int, side: int, critical: flo
     if not np.isfinite(estimate) and estimate != -side * np.inf:
         return side * np.inf
 
-    def excess(value: float) -> float:
+    stalled: list[float] = []
+
+    def excess(value: float, restarts: bool = False) -> float:
         try:
-            rise = whole.holding(column, value) - whole.deviance
+            rise = whole.holding(column, value, restarts) - whole.deviance
         except DataError:
+            stalled.append(value)
             return _IMPOSSIBLE
-        return float(np.sqrt(max(rise, 0) / estimates.dispersion)) - critical
+        return min(float(np.sqrt(max(rise, 0) / estimates.dispersion)) - critical, _IMPOSSIBLE)
 
     if np.isfinite(estimate):
-        return root_beyond(excess, estimate, -critical, side * critical * error)
-    separation = estimates.separation
-    assert separation is not None
-    unit = np.sqrt(separation.total_weight) / separation.span.sizes[column]  # moves a typical row's eta by one
-    at_zero = excess(0.0)
-    return root_beyond(excess, 0.0, at_zero, unit * (side if at_zero < 0 else -side))
+        stride = side * critical * error
+        limit = root_beyond(excess, estimate, -critical, stride)
+    else:
+        separation = estimates.separation
+        assert separation is not None
+        stride = side * np.sqrt(separation.total_weight) / separation.span.sizes[column]  # moves a typical eta by one
+        at_zero = excess(0.0)
+        limit = root_beyond(excess, 0.0, at_zero, stride if at_zero < 0 else -stride)
+    if np.isfinite(limit) and not whole.family.concave and (there := excess(limit, restarts=True)) < -_AGREEMENT:
+        limit = root_beyond(partial(excess, restarts=True), limit, there, stride / 10)  # another maximum is higher
+    if any(abs(value - limit) < _AGREEMENT * abs(stride) for value in stalled):
+        return np.nan  # the search for the limit ended where the fits did, which says nothing of the likelihood
+    return limit

@@ -185,6 +185,8 @@ class Gamma(Family):
         """As in R, the shape is the total weight over the deviance."""
         if deviance <= 0:
             return np.inf
+        if deviance == np.inf:
+            return -np.inf
         shape = totals.weight / deviance
         if shape < _LARGE_SHAPE:
             of_shape = shape * np.log(shape) - special.gammaln(shape) - shape

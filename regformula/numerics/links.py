@@ -2,11 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 Elementwise = Callable[[np.ndarray], np.ndarray]
+
+
+class Tail(NamedTuple):
+    """A function of eta, with two derivatives, that the deviance of a misfitted row follows beyond a link's range."""
+
+    value: np.ndarray
+    slope: np.ndarray
+    bend: np.ndarray  # only its ratios count
+
+
+def _straight_tail(eta: np.ndarray) -> Tail:
+    return Tail(eta, np.ones_like(eta), np.ones_like(eta))
 
 
 @dataclass(frozen=True)
@@ -22,8 +35,7 @@ class Link:
     limits: tuple[float, float] = (np.nan, np.nan)  # the finite means that eta reaches at -inf and inf
     positive: bool = False  # whether eta must be
     falls: bool = False  # whether the mean falls as eta rises
-    tail: Elementwise = np.asarray  # beyond ``range``, the deviance of a row that is all but impossible grows as this
-    tail_slope: Elementwise = np.ones_like
+    tail: Callable[[np.ndarray], Tail] = _straight_tail
 
     def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
         return link_named, (self.name,)
@@ -42,6 +54,17 @@ def _logistic(eta: np.ndarray) -> np.ndarray:
 def _logistic_density(eta: np.ndarray) -> np.ndarray:
     odds = np.exp(-np.abs(eta))
     return odds / np.square(1 + odds)
+
+
+def _normal_tail(eta: np.ndarray) -> Tail:
+    hazard = np.sqrt(2 / np.pi) / special.erfcx(np.abs(eta) / np.sqrt(2))
+    return Tail(-special.log_ndtr(-np.abs(eta)), np.sign(eta) * hazard, np.ones_like(eta))
+
+
+def _gumbel_tail(eta: np.ndarray) -> Tail:
+    """The tail is straight on the left, and exponential on the right."""
+    growth = _exp(np.maximum(eta, 0))
+    return Tail(np.where(eta > 0, growth, eta), growth, growth)
 
 
 IDENTITY = Link("identity", np.asarray, np.asarray, np.ones_like, np.zeros_like, lambda eta: 1 - eta, "eta")
@@ -80,8 +103,7 @@ _LINKS = (
         inverse_expression="pnorm(eta)",
         range=(-35, 35),
         limits=(0, 1),
-        tail=lambda eta: -special.log_ndtr(-np.abs(eta)),
-        tail_slope=lambda eta: np.sign(eta) * np.sqrt(2 / np.pi) / special.erfcx(np.abs(eta) / np.sqrt(2)),
+        tail=_normal_tail,
     ),
     Link(
         "cloglog",
@@ -93,8 +115,7 @@ _LINKS = (
         inverse_expression="-expm1(-exp(eta))",
         range=(-600, 6.4),
         limits=(0, 1),
-        tail=lambda eta: np.where(eta > 0, _exp(eta), eta),
-        tail_slope=lambda eta: _exp(np.maximum(eta, 0)),
+        tail=_gumbel_tail,
     ),
     Link(
         "cauchit",

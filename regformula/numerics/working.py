@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from regformula.numerics.families import Family
+from regformula.numerics.links import Tail
 
 _LARGEST_PEARSON = 1e7
 _LEAST_CURVATURE = 1e-3  # of the expected information, for a row whose observed information is nil or negative
@@ -56,18 +57,17 @@ class Working:
     def deviances(self) -> np.ndarray:
         deviances = self._weighted(self.family.unit_deviance(self.y, self.moments.mean, self.moments.complement))
         if self.unclipped is not None:
-            link, (rows, eta, clipped) = self.family.link, self._astray
-            distance = (link.tail(eta) - link.tail(clipped)) / link.tail_slope(clipped)
-            deviances[rows] -= 2 * self.weights[rows] * self.resid[rows] * distance
+            rows, true, clipped = self._astray
+            deviances[rows] -= 2 * self.weights[rows] * self.resid[rows] * (true.value - clipped.value) / clipped.slope
         return deviances
 
     @cached_property
-    def _astray(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows beyond the link's range on the side away from their response, with their true and clipped eta."""
+    def _astray(self) -> tuple[np.ndarray, Tail, Tail]:
+        """The rows beyond the link's range, on the side away from their response, and the tail at eta and at the end."""
         assert self.unclipped is not None
         beyond = np.flatnonzero(np.isfinite(self.unclipped) & (self.unclipped != self.eta))
         rows = beyond[np.sign(self.raw_resid[beyond]) == -np.sign(self.eta[beyond])]
-        return rows, self.unclipped[rows], self.eta[rows]
+        return rows, self.family.link.tail(self.unclipped[rows]), self.family.link.tail(self.eta[rows])
 
     @property
     def _observed_share(self) -> np.ndarray:
@@ -91,9 +91,10 @@ class Working:
             ratio = np.maximum(self._observed_share, _LEAST_CURVATURE)
             resid, weights = resid / ratio, weights * ratio
         if self.unclipped is not None:
-            link, (rows, eta, clipped) = self.family.link, self._astray
-            weights = weights.copy()
-            weights[rows] *= link.tail_slope(eta) / link.tail_slope(clipped)
+            rows, true, clipped = self._astray
+            resid, weights, steepening = resid.copy(), weights.copy(), true.bend / clipped.bend
+            weights[rows] *= steepening
+            resid[rows] *= true.slope / clipped.slope / steepening
         if np.isfinite(self.family.link.limits[0]) and np.abs(resid).max() > _LARGEST_PEARSON**2:
             # A row that is all but impossible has so large a residual that its rounding would swamp the others.
             ratio = np.maximum(np.abs(resid) / _LARGEST_PEARSON**2, 1)
