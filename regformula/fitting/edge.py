@@ -33,10 +33,10 @@ def follow_barrier(newton: Newton, found: Maximum, precise: bool) -> Maximum:
     for move in _MOVES:
         inner = _moved_inside(newton, move, widened)
         last = inner.resume(path[-1], start, precise=True)
-        if last.ending is not Ending.MAXIMUM and len(path) > 2:
+        if last.ending is not Ending.MAXIMUM and len(path) > 2:  # the start was extrapolated, and may have overshot
             last = inner.resume(path[-1], path[-1].point.coefficients, precise=True)
         if last.ending is not Ending.MAXIMUM:
-            last = inner.maximise(start, -np.inf, fixed=found.fixed)
+            last = inner.afresh(start, precise=True, fixed=found.fixed)
         if last.ending is Ending.STALLED and len(path) > _FEWEST_MOVES:
             break
         if last.ending is not Ending.MAXIMUM:

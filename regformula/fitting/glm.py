@@ -54,7 +54,7 @@ class Likelihood:
         if last is None or last.blocks != list(blocks):
             start = self._pilot(blocks) if last is None else last.start_for(blocks)
             if isinstance(self.family, NegativeBinomial):
-                last = self._with_theta(blocks, start)
+                last = self._with_theta(blocks, self.family, start)
             else:
                 last = self.maximise(blocks, self.family, start)
             if last.maximum.ending is not Ending.MAXIMUM:
@@ -87,9 +87,10 @@ class Likelihood:
             return None
         return Newton(self.model_frame.thinned(stride), blocks, self.family, self.mean_response).approach(_PILOT_STEPS)
 
-    def _with_theta(self, blocks: Sequence[Block], start: np.ndarray | None) -> "Maximised":
-        poisson = self.maximiser(self.model_frame, blocks, self.family)
-        first = nearby_supremum(poisson, start, self._ceiling(self.family), precise=False)
+    def _with_theta(self, blocks: Sequence[Block], family: NegativeBinomial, start: np.ndarray | None) -> "Maximised":
+        """Estimate theta afresh, since the one that another model has may lie at a lesser peak of this one."""
+        poisson = self.maximiser(self.model_frame, blocks, replace(family, theta=np.inf))
+        first = nearby_supremum(poisson, start, self._ceiling(poisson.family), precise=False)
         newton, maximum = best_theta(poisson, first)
         return Maximised(self, newton, _settled(newton, maximum), precise=True)
 

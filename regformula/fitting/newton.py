@@ -30,6 +30,7 @@ _TRUSTED = 1e-6
 _LEAST_GAIN = 1e-3  # of the decrement; a step that gains less may have leapt to where the likelihood is flat
 _MOST_HALVINGS, _ALL_HALVINGS = 80, 600  # of one step, and of all
 _FIRST_TEST, _TEST_EVERY = 7, 3  # steps; a sound fit has converged by then, so only a slow one is tested for separation
+_MOST_DRAWS = 7  # of an impossible start towards a possible one
 _SLOW = 20  # steps, after which each is doubled for as long as that gains
 _FLATTEST = 1e-6  # the least curvature that a step counts on, as a share of what the weights give
 
@@ -134,6 +135,10 @@ class Newton:
                 found = self._iterate(Maximum(start, np.inf, point, span, point.products.weight, None, fixed), precise)
                 if found.ending is not Ending.STALLED:
                     return found
+        return self.afresh(start, precise, fixed)
+
+    def afresh(self, start: np.ndarray | None, precise: bool, fixed: np.ndarray | None) -> Maximum:
+        """Iterate from the responses themselves. Of the ``start``, only the ``fixed`` coefficients count."""
         return self._iterate(self.begin(start, fixed), precise)
 
     def resume(self, earlier: Maximum, start: np.ndarray, precise: bool) -> Maximum:
@@ -141,6 +146,7 @@ class Newton:
         return self._iterate(replace(earlier, point=self.read(start, earlier.direction)), precise)
 
     def _iterate(self, first: Maximum, precise: bool) -> Maximum:
+        """Take steps from the point of ``first``, testing for separation if they are slow to converge."""
         point, cone, direction, columns = first.point, first.cone, first.direction, first.columns
 
         def ended(ending: Ending, step: np.ndarray | float = 0.0, decrement: float = 0.0) -> Maximum:
@@ -301,7 +307,7 @@ class Newton:
 
     def _best_between(self, point: Point, anchor: Point) -> Point:
         """Draw a point towards a possible one by halves, for as long as it is impossible or that gains."""
-        for _ in range(_FIRST_TEST if anchor.objective < np.inf else 0):
+        for _ in range(_MOST_DRAWS if anchor.objective < np.inf else 0):
             nearer = self.read((point.coefficients + anchor.coefficients) / 2)
             if nearer.objective > point.objective:
                 break
@@ -310,12 +316,13 @@ class Newton:
 
     def _advance(self, point: Point, step: np.ndarray, decrement: float, direction: np.ndarray | None) -> _Move:
         """Take the step, or half of it and so on, until it gains a little of the ``decrement`` that it promises."""
-        trusted = decrement < _TRUSTED * point.objective / self.rows  # the objective's rounding may hide such a gain
         allowed = point.objective + 1e-9 * abs(point.objective) + ROUNDING * point.products.weight
+        if decrement < _TRUSTED * point.objective / self.rows:  # the objective's own rounding may hide such a gain
+            allowed += _TRUSTED * point.objective
         met_edge = False
         for halvings in range(_MOST_HALVINGS if np.isfinite(step).all() else 0):
             moved = self.read(point.coefficients + step, direction)
-            if moved.objective <= allowed - _LEAST_GAIN * decrement or (trusted and moved.objective < np.inf):
+            if moved.objective <= allowed - _LEAST_GAIN * decrement:
                 return _Move(moved, halvings, met_edge)
             met_edge |= moved.objective == np.inf
             step, decrement = step / 2, decrement / 2

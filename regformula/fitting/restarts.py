@@ -63,15 +63,16 @@ def _search(newton: Newton, best: Maximum) -> Maximum:
 def _random_start(newton: Newton, best: Maximum, rng: np.random.Generator) -> np.ndarray:
     """Return coefficients that suit a few rows and ignore the rest, or that lie part of the way to such."""
     family, unevenness, emphasis = newton.family, rng.choice([1, 3, 6, 12]), rng.choice([0, 0.5, 1])
+    steepness = rng.choice([1, 1, 1, 3, 10, 30])  # a steeper fit gives up on more rows
 
     def target(chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
         eta = family.link.apply(family.start(chunk.observed, chunk.weights))
         information = regressand(family, chunk, eta, observed=False).weights
-        return eta, information**emphasis * np.exp(unevenness * rng.normal(size=chunk.size))
+        pivot = eta.max() if family.link.name == "log" else 0.0  # an exponential may fall faster, but would overflow
+        weights = information**emphasis * np.exp(unevenness * rng.normal(size=chunk.size))
+        return pivot + steepness * (eta - pivot), weights
 
     start = coefficients_near(newton, best, target)
-    if family.link.name != "log":  # a steeper fit gives up on more rows, but a steeper exponential only overflows
-        start[best.columns] *= rng.choice([1, 1, 1, 3, 10, 30])
     if rng.random() < 1 / 3 and best.ending is Ending.MAXIMUM:
         return best.coefficients + (start - best.coefficients) / 3
     return start

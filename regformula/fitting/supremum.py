@@ -27,7 +27,7 @@ def resumed_supremum(newton: Newton, earlier: Maximum, start: np.ndarray, precis
     """Return the supremum that a start leads to, given an ``earlier`` one of the same columns."""
     found = newton.resume(earlier, start, precise)
     if found.ending is Ending.IMPOSSIBLE or (found.ending is Ending.STALLED and not newton.family.edges):
-        found = newton.maximise(start, -np.inf, precise, earlier.fixed)
+        found = newton.afresh(start, precise, earlier.fixed)
     return completed(newton, found, precise)
 
 

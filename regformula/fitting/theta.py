@@ -192,7 +192,7 @@ class _Profile:
         from scipy.optimize import brentq  # slow to import
 
         if below.slope > 0 > above.slope:
-            return [self.at(brentq(lambda spread: self.at(spread).slope, below.spread, above.spread, xtol=1e-11))]
+            return [self.at(brentq(lambda spread: self.at(spread).slope, below.spread, above.spread, xtol=1e-10))]
         rises = above.log_likelihood > below.log_likelihood
         turns = above.slope < 0 if rises else below.slope > 0
         if not turns or above.spread - below.spread < _NARROWEST:

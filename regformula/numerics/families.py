@@ -324,7 +324,11 @@ class NegativeBinomial(Poisson):
     def theta_scores(self, y: np.ndarray, mean: np.ndarray) -> np.ndarray:
         """Return the derivative of each row's log-likelihood in log(theta)."""
         theta = self.theta
-        of_count = _digamma_less_log(y + theta) - _digamma_less_log(np.array([theta]))
+        if (top := round(y.max())) < y.size // 2:  # small counts repeat
+            of_count = _digamma_less_log(np.arange(top + 1) + theta)[np.rint(y).astype(np.intp)]
+        else:
+            of_count = _digamma_less_log(y + theta)
+        of_count -= _digamma_less_log(np.array([theta]))
         return theta * (of_count + _log_ratio(y + theta, mean + theta, y - mean) - (y - mean) / (mean + theta))
 
 

@@ -63,7 +63,7 @@ class Working:
 
     @cached_property
     def _astray(self) -> tuple[np.ndarray, Tail, Tail]:
-        """The rows beyond the link's range, on the side away from their response, and the tail at eta and at the end."""
+        """The rows beyond the link's range on the side away from their response, with their true and clipped tails."""
         assert self.unclipped is not None
         beyond = np.flatnonzero(np.isfinite(self.unclipped) & (self.unclipped != self.eta))
         rows = beyond[np.sign(self.raw_resid[beyond]) == -np.sign(self.eta[beyond])]
