@@ -190,3 +190,14 @@ def test_separated_rows_do_not_shrink_the_dispersion():
     rest = whole.update(subset='Age != "F1"')
     assert whole.scale == pytest.approx(rest.scale)
     assert whole.pvalues[rest.params.index].to_numpy() == pytest.approx(rest.pvalues.to_numpy())
+
+
+@pytest.mark.parametrize("seed", [0, 1, 274])
+def test_the_smaller_models_of_a_separated_fit_equal_their_own_fits(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": rng.normal(60, 15, 50), "g": [*"aabbd", *"c" * 45]})
+    data["h"] = [*"pqpppr", *rng.choice(list("pq"), 44)]
+    data["y"] = [1, 1, 0, 1, 1, 0, *(rng.logistic(size=44) < (90 - data["x"][6:]) / 15)]
+    fit = rf.logit("y ~ x + h + g", data)
+    expected = [fit.update(f". ~ . - {term}").deviance for term in fit.terms]
+    np.testing.assert_allclose(rf.drop1(fit)["resid_deviance"].iloc[1:], expected)
