@@ -145,6 +145,7 @@ class Newton:
         """Iterate from ``start``, with the rank, the separation and the held columns of an ``earlier`` search."""
         return self._iterate(replace(earlier, point=self.read(start, earlier.direction)), precise)
 
+    @np.errstate(over="ignore", invalid="ignore")  # a step that overflows gains nothing, and so ends the search
     def _iterate(self, first: Maximum, precise: bool) -> Maximum:
         """Take steps from the point of ``first``, testing for separation if they are slow to converge."""
         point, cone, direction, columns = first.point, first.cone, first.direction, first.columns

@@ -13,7 +13,7 @@ _FEWEST_STARTS = 16  # which suffice if they all lead to one maximum
 _PATIENCE = 60  # otherwise, the starts in a row that must fail to find a better one
 _MOST_STARTS = 300
 _SAMPLE_ROWS = 2**12  # of a large table, on which the starts are tried
-_MOST_HALVINGS = 12
+_HALVINGS = 4, 16  # the fewest and the most, of the way from an impossible start
 
 
 def supremum(
@@ -27,7 +27,7 @@ def supremum(
     return best_of_restarts(newton, nearby_supremum(newton, start, ceiling, precise, fixed), precise)
 
 
-def best_of_restarts(newton: Newton, found: Maximum, precise: bool) -> Maximum:
+def best_of_restarts(newton: Newton, found: Maximum, precise: bool, seed: int = 0) -> Maximum:
     """Return a better supremum than the one that was ``found`` if another start leads to one, and otherwise that."""
     if newton.family.concave or not found.columns.any():
         return found
@@ -38,16 +38,17 @@ def best_of_restarts(newton: Newton, found: Maximum, precise: bool) -> Maximum:
         sample = newton.model_frame.thinned(newton.rows // _SAMPLE_ROWS | 1)
         searcher = type(newton)(sample, newton.blocks, newton.family, newton.mean_response)
         first = nearby_supremum(searcher, found.coefficients, np.inf, False, found.fixed)
-    if (best := _search(searcher, first)) is first:
+    if (best := _search(searcher, first, np.random.default_rng(seed))) is first:
         return found
     other = resumed_supremum(newton, found, best.point.coefficients, precise)
     return other if is_better(other, found) else found
 
 
-def _search(newton: Newton, best: Maximum) -> Maximum:
-    rng, enough = np.random.default_rng(0), _FEWEST_STARTS
+def _search(newton: Newton, best: Maximum, rng: np.random.Generator) -> Maximum:
+    """Try starts until enough of them in a row have failed to beat the best so far."""
+    enough = _FEWEST_STARTS
     for count in range(1, _MOST_STARTS):
-        start = _possible(newton, _random_start(newton, best, rng), best)
+        start = _possible(newton, _random_start(newton, best, rng), best, int(rng.integers(*_HALVINGS)))
         other = newton.resume(best, start, precise=False)
         if newton.family.edges or is_better(other, best):  # on an edge, it may yet become better
             other = completed(newton, other, precise=False)
@@ -78,10 +79,18 @@ def _random_start(newton: Newton, best: Maximum, rng: np.random.Generator) -> np
     return start
 
 
-def _possible(newton: Newton, start: np.ndarray, best: Maximum) -> np.ndarray:
-    """Draw a start towards the best point by halves, until its means are possible."""
-    for _ in range(_MOST_HALVINGS):
-        if newton.read(start, best.direction).objective < np.inf:
-            return start
-        start = (start + best.point.coefficients) / 2
-    return best.point.coefficients
+def _possible(newton: Newton, start: np.ndarray, best: Maximum, halvings: int) -> np.ndarray:
+    """Return a start if its means are possible, and otherwise close in on the edge between it and the best point.
+
+    A maximum that fits the smallest responses closely lies near that edge.
+    """
+    if newton.read(start, best.direction).objective < np.inf:
+        return start
+    inside, outside = best.point.coefficients, start
+    for _ in range(halvings):
+        middle = (inside + outside) / 2
+        if newton.read(middle, best.direction).objective < np.inf:
+            inside = middle
+        else:
+            outside = middle
+    return inside

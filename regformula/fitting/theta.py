@@ -118,7 +118,7 @@ class _Profile:
         insort(self.trials, trial, key=attrgetter("spread"))
         return trial
 
-    def at(self, spread: float) -> _Trial:
+    def at(self, spread: float, restarts: bool = False) -> _Trial:
         """Fit at one spread, starting between the fits on either side."""
         position = bisect(self.trials, spread, key=attrgetter("spread"))
         below = self.trials[position - 1]
@@ -130,7 +130,10 @@ class _Profile:
             share = (spread - below.spread) / (above.spread - below.spread)
             start = start + share * (above.maximum.coefficients - start)
         newton = self.poisson.under(replace(self.family, theta=float(self.tally.theta(spread))))
-        return self.record(spread, newton, resumed_supremum(newton, below.maximum, start, precise=False))
+        found = resumed_supremum(newton, below.maximum, start, precise=False)
+        if restarts:  # other ones at each theta
+            found = best_of_restarts(newton, found, precise=False, seed=len(self.trials))
+        return self.record(spread, newton, found)
 
     @property
     def best(self) -> _Trial:
@@ -139,9 +142,9 @@ class _Profile:
     def search(self) -> _Trial:
         """Return the fit at the highest peak."""
         if len(self.trials) == 1:
-            self.at(float(np.log1p(self.tally.counts[-1])))  # a theta of 1
+            self.at(float(np.log1p(self.tally.counts[-1])), restarts=True)  # a theta of 1
         while (spread := self._most_promising()) is not None:
-            self.at(spread)
+            self.at(spread, restarts=True)
         best, poisson = self.best, self.trials[0]
         gaps = [gap for gap in pairwise(self.trials) if self._may_beat(best, *gap)]
         peaks = [peak for gap in gaps for peak in self._peaks(*gap)]

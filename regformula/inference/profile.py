@@ -12,6 +12,7 @@ from regformula.progress import progress
 
 _IMPOSSIBLE = 1e3  # the signed root of the deviance where no fit exists
 _AGREEMENT = 1e-6
+_LEVEL = 1e-7
 
 
 def profile_limits(model: Model, alpha: float) -> np.ndarray:
@@ -47,17 +48,19 @@ def _limit(model: Model, whole: Maximised, column: int, side: int, critical: flo
             return _IMPOSSIBLE
         return min(float(np.sqrt(max(rise, 0) / estimates.dispersion)) - critical, _IMPOSSIBLE)
 
+    level = 0.0 if whole.family.concave else _LEVEL  # the likelihood may level off, as some means vanish
     if np.isfinite(estimate):
         stride = side * critical * error
-        limit = root_beyond(excess, estimate, -critical, stride)
+        limit = root_beyond(excess, estimate, -critical, stride, level)
     else:
         separation = estimates.separation
         assert separation is not None
         stride = side * np.sqrt(separation.total_weight) / separation.span.sizes[column]  # moves a typical eta by one
         at_zero = excess(0.0)
         limit = root_beyond(excess, 0.0, at_zero, stride if at_zero < 0 else -stride)
+    # The search has followed one maximum, and at the limit another may be higher.
     if np.isfinite(limit) and not whole.family.concave and (there := excess(limit, restarts=True)) < -_AGREEMENT:
-        limit = root_beyond(partial(excess, restarts=True), limit, there, stride / 10)  # another maximum is higher
+        limit = root_beyond(partial(excess, restarts=True), limit, there, stride / 10, level)
     if any(abs(value - limit) < _AGREEMENT * abs(stride) for value in stalled):
         return np.nan  # the search for the limit ended where the fits did, which says nothing of the likelihood
     return limit

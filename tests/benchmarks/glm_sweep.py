@@ -213,7 +213,8 @@ def judge(problem: Problem) -> Best:
     lengths = np.linalg.norm(problem.X, axis=0)
     Q = problem.X[:, lengths > 0] / lengths[lengths > 0]
     Q = (linalg.orth(Q, 1e-7) if Q.size else Q) * np.sqrt(len(Q)) * problem.unit
-    if (centre := central_point(problem, Q)) is None:
+    at_pole = problem.link == "inverse" and (~problem.X.any(axis=1) & (problem.offset == 0)).any()
+    if at_pole or (centre := central_point(problem, Q)) is None:
         return Best(np.inf, "impossible")
     tries = list(starts(problem, Q, centre))
     found = []
