@@ -32,6 +32,7 @@ _PILOT_ROWS_PER_COLUMN = 600  # or from more, if it has many columns
 _PILOT_ROWS = 2**18  # at most
 _LEAST_STRIDE = 5  # beneath which that start costs as much as it saves
 _PILOT_STEPS = 7
+_NEEDED = 1e-3  # a column is needed if the deviance is greater by this share without it
 _PERFECT = 16 * ROUNDING  # residuals of this share of the response are the rounding of the link and its inverse
 
 
@@ -70,9 +71,8 @@ class Likelihood:
     ) -> "Maximised":
         """Return the greatest likelihood of some blocks, even if only the edge of the possible means attains it."""
         newton = self.maximiser(self.model_frame, blocks, family)
-        return Maximised(
-            self, newton, _settled(newton, supremum(newton, start, self._ceiling(family), precise)), precise
-        )
+        found = supremum(newton, start, self._ceiling(family), precise)
+        return Maximised(self, newton, _settled(newton, found), precise)
 
     def _ceiling(self, family: Family) -> float:
         """A start far worse than a constant is worse than none."""
@@ -199,9 +199,8 @@ class Maximised:
             fixed = np.repeat([block not in blocks for block in self.blocks], list(map(len, self._spans.values())))
             start = np.zeros(fixed.size)
             start[~fixed] = self.start_for([block for block in self.blocks if block in blocks])
-            return replace(
-                self, maximum=_settled(self.newton, supremum(self.newton, start, self._ceiling, fixed=fixed))
-            )
+            found = supremum(self.newton, start, self._ceiling, fixed=fixed)
+            return replace(self, maximum=_settled(self.newton, found))
         return self.solver.maximise(blocks, self.family, self.start_for(blocks), precise=self.solver.method == "firth")
 
     @property
@@ -265,10 +264,8 @@ class Maximised:
         if self.newton.observed or firth:  # the covariance is that of the expected information
             point = self.newton.read(maximum.coefficients, direction, observed=False)
         solution = self.newton.solution(point)
-        if maximum.cone is None and maximum.ending is Ending.MAXIMUM and (maximum.columns & ~solution.kept).any():
-            without = self.newton.read(solution.coefficients).objective  # the weights have come to hide a column
-            if without > 1.001 * maximum.objective + self.rounding and not firth:
-                raise self.newton.failure(Ending.SINGULAR)
+        if not firth:
+            self._check_columns(solution)
         # The regression takes one more step of Fisher's scoring, which heads for another maximum than Firth's, and
         # overshoots where the observed information is far greater than the expected.
         same_columns = maximum.cone is None and np.array_equal(solution.kept, maximum.columns)
@@ -280,6 +277,14 @@ class Maximised:
         if self.family.estimates_dispersion and not self.deviance:
             solution = replace(solution, ssr=0.0)
         return point, solution
+
+    def _check_columns(self, solution: Solution) -> None:
+        """Refuse a fit whose final weights are so uneven that they hide a column which it needs."""
+        maximum = self.maximum
+        if maximum.cone is None and maximum.ending is Ending.MAXIMUM and (maximum.columns & ~solution.kept).any():
+            without = self.newton.read(solution.coefficients).objective
+            if without > (1 + _NEEDED) * maximum.objective + self.rounding:
+                raise self.newton.failure(Ending.SINGULAR)
 
     def _separation(self) -> Separation | None:
         if (cone := self.maximum.cone) is None:

@@ -67,7 +67,9 @@ def _random_start(newton: Newton, best: Maximum, rng: np.random.Generator) -> np
     steepness = rng.choice([1, 1, 1, 3, 10, 30])  # a steeper fit gives up on more rows
 
     def target(chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
-        eta = family.link.apply(family.start(chunk.observed, chunk.weights))
+        y = chunk.observed
+        inside = (y > 0) & (y < family.mean_range[1])  # a family's own start would blur the small ones
+        eta = family.link.apply(np.where(inside, y, family.start(y, chunk.weights)))
         information = regressand(family, chunk, eta, observed=False).weights
         pivot = eta.max() if family.link.name == "log" else 0.0  # an exponential may fall faster, but would overflow
         weights = information**emphasis * np.exp(unevenness * rng.normal(size=chunk.size))
