@@ -1,7 +1,7 @@
 """The record of a fit: a design and a few numbers, with no rows. All reporting starts from here."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,13 @@ class Options:
     lags: Lags = Lags()  # noqa: RUF009 (immutable)
 
 
+class Likelihoods(NamedTuple):
+    """The log-likelihoods of a fit and of its null model."""
+
+    fit: float
+    null: float
+
+
 @dataclass(frozen=True)
 class Fit:
     design: Design
@@ -50,6 +57,7 @@ class Fit:
     bounds: Bounds | None = None  # which predictions are held within
     term_means: tuple[float, ...] | None = None  # of each block and absorbed effect, found when first wanted
     confounded: tuple[str, ...] | None = None  # the columns whose own effect other terms hide; likewise
+    likelihoods: Likelihoods | None = None  # of a generalised linear model; likewise
 
     @property
     def options(self) -> Options:
@@ -176,12 +184,21 @@ class Fit:
 
     @property
     def llf(self) -> float:
+        if self.likelihoods is not None:
+            return self.likelihoods.fit
         return self.family.log_likelihood(self.deviance, self.totals)
 
     @property
+    def llnull(self) -> float:
+        """The null model's log-likelihood. Without ``likelihoods``, it has the fit's value of any parameter."""
+        if self.likelihoods is not None:
+            return self.likelihoods.null
+        return self.family.log_likelihood(self.null_deviance, self.totals)
+
+    @property
     def aic(self) -> float:
-        return self.family.criterion(self.deviance, self.rank, self.totals, 2)
+        return self.family.penalised(self.llf, self.rank, 2)
 
     @property
     def bic(self) -> float:
-        return self.family.criterion(self.deviance, self.rank, self.totals, float(np.log(self.nobs)))
+        return self.family.penalised(self.llf, self.rank, float(np.log(self.nobs)))

@@ -25,6 +25,7 @@ from regformula.numerics.families import Family, NegativeBinomial, Totals
 from regformula.numerics.moves import Move
 from regformula.numerics.separation import Separation
 from regformula.numerics.solution import ROUNDING, Solution
+from regformula.numerics.tally import Tally
 
 _HELD_ROWS = 2**14  # up to here, fetching the rows anew would be much of a pass
 _PILOT_SHARE = 32  # a large fit starts from the fit to one row in so many
@@ -105,8 +106,19 @@ class Likelihood:
                 return np.array([deviances.sum(), family.constant(chunk.observed, weights, chunk.trials).sum()])
 
             deviance, constant = self.model_frame.reduce(sums, add, 16).tolist()
-            self._baselines[family] = deviance, Totals(self.model_frame.counts.used, self.weight, constant)
+            precisions = self._log_precisions() if family.needs_precisions else None
+            self._baselines[family] = deviance, Totals(self.model_frame.counts.used, self.weight, constant, precisions)
         return self._baselines[family]
+
+    def _log_precisions(self) -> Tally | None:
+        def pooled(logs: np.ndarray, rows: np.ndarray) -> Tally:
+            return Tally.of(logs, rows, logs)
+
+        if self.model_frame.design.weights is None:
+            return None
+        return self.model_frame.reduce(
+            lambda chunk: pooled(np.log(chunk.row_weights), np.ones(chunk.size)), lambda a, b: pooled(*a.joined(b)), 16
+        )
 
     @cached_property
     def rounding(self) -> float:
@@ -240,7 +252,9 @@ class Maximised:
         span = solution if separation is None else separation.span
         separated = 0 if separation is None else separation.rows  # with no variance, they say nothing of the dispersion
         df_resid = self.totals.rows - separated - solution.rank
-        dispersion, df = (solution.ssr / (df_resid or np.nan), df_resid) if family.estimates_dispersion else (1, np.inf)
+        dispersion, df = 1.0, np.inf
+        if family.estimates_dispersion:
+            dispersion, df = solution.ssr / (df_resid or np.nan), df_resid
         deviance = max(point.objective, 0.0) if solution.ssr else 0.0
         centered = span.constant is not None
         null_deviance = solver.null_deviance(family, centered)
@@ -290,7 +304,10 @@ class Maximised:
         if (cone := self.maximum.cone) is None:
             return None
         blocks, direction = self.blocks, cone.interior
-        rows = self.solver.model_frame.reduce(
-            lambda chunk: np.count_nonzero(limits_on(chunk, blocks, direction)), add, 16
-        )
+
+        def count(chunk: Chunk) -> float:
+            separated = limits_on(chunk, blocks, direction) != 0
+            return separated.sum() if chunk.repeats is None else chunk.repeats[separated].sum()
+
+        rows = self.solver.model_frame.reduce(count, add, 16)
         return Separation(cone.extremes(), int(rows), self.maximum.span, self.maximum.span_weight)

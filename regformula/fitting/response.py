@@ -42,7 +42,7 @@ _RULES: dict[Support, tuple[_Rule, ...]] = {
         _Rule(
             lambda y, trials: y == 0,
             "is zero",
-            'Use family="quasipoisson", which allows zeros, or leave those rows out with subset="{y} > 0".',
+            'Use family="tweedie", which allows zeros, or leave those rows out with subset="{y} > 0".',
         ),
     ),
     "not negative": (_NOT_NEGATIVE,),

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from operator import add, attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -24,12 +24,12 @@ from regformula.fitting.restarts import best_of_restarts
 from regformula.fitting.separation import complete_eta
 from regformula.fitting.supremum import resumed_supremum
 from regformula.numerics.families import NegativeBinomial, saturated_negative_binomial
+from regformula.numerics.tally import Tally
 
 _RESOLUTION = 0.75  # of the spread; fits this close, whose slopes and heights show no peak between them, hide none
 _NARROWEST = 1e-3
 _WITHIN = 1 / (1 + np.exp(np.linspace(7, -7, 21)))  # where the bound is read, as shares of the way between two fits
 _BEYOND = np.geomspace(1e-3, 60, 40)  # and as distances past the last fit
-_BINS = 1024  # of the tally, to each unit of log(1 + count), so that counts up to about this many are exact
 _LEAST_EXCESS = 1e-7  # a variance that exceeds a Poisson's by a smaller share is a Poisson's
 _MOST_ROUNDS = 5
 
@@ -50,28 +50,21 @@ def best_theta(poisson: Newton, first: Maximum) -> tuple[Newton, Maximum]:
     return best.newton, resumed_supremum(best.newton, best.maximum, best.maximum.coefficients, precise=True)
 
 
-class _Tally(NamedTuple):
-    """The positive counts in rising order, and the weight of each. Large counts that are close share their mean."""
+def _tally(model_frame: ModelFrame) -> Tally:
+    """Tally the positive counts. Up to about a thousand they are exact."""
 
-    counts: np.ndarray
-    weights: np.ndarray
+    def pooled(counts: np.ndarray, weights: np.ndarray) -> Tally:
+        return Tally.of(counts, weights, np.log1p(counts))
 
-    def theta(self, spread: Any) -> Any:
-        with np.errstate(divide="ignore"):
-            return self.counts[-1] / np.expm1(spread)
+    counts, weights = model_frame.reduce(
+        lambda chunk: pooled(chunk.observed, chunk.row_weights), lambda a, b: pooled(*a.joined(b)), 16
+    )
+    return Tally(counts[counts > 0], weights[counts > 0])
 
 
-def _tally(model_frame: ModelFrame) -> _Tally:
-    def pooled(counts: np.ndarray, weights: np.ndarray) -> _Tally:
-        bins = (_BINS * np.log1p(counts) + 0.5).astype(np.intp)
-        totals, sums = np.bincount(bins, weights), np.bincount(bins, weights * counts)
-        filled = sums > 0
-        return _Tally(sums[filled] / totals[filled], totals[filled])
-
-    def merged(first: _Tally, second: _Tally) -> _Tally:
-        return pooled(np.append(first.counts, second.counts), np.append(first.weights, second.weights))
-
-    return model_frame.reduce(lambda chunk: pooled(chunk.observed, chunk.row_weights), merged, 16)
+def _theta(tally: Tally, spread: Any) -> Any:
+    with np.errstate(divide="ignore"):
+        return tally.values[-1] / np.expm1(spread)
 
 
 @dataclass(frozen=True)
@@ -82,7 +75,7 @@ class _Trial:
     newton: Newton
     maximum: Maximum
     log_likelihood: float
-    tally: _Tally
+    tally: Tally
 
     @cached_property
     def slope(self) -> float:
@@ -98,14 +91,14 @@ class _Trial:
                 return float((np.square(y - mean) - (1 + _LEAST_EXCESS) * y) @ chunk.row_weights) / 2
             return float(family.theta_scores(y, mean) @ chunk.row_weights)
 
-        total, largest = model_frame.reduce(score, add, model_frame.design.working_width), self.tally.counts[-1]
+        total, largest = model_frame.reduce(score, add, model_frame.design.working_width), self.tally.values[-1]
         return total / largest if family.theta == np.inf else -total * (1 + family.theta / largest)
 
 
 class _Profile:
     """The fits of one model at some thetas, in order of their spread."""
 
-    def __init__(self, poisson: Newton, first: Maximum, tally: _Tally) -> None:
+    def __init__(self, poisson: Newton, first: Maximum, tally: Tally) -> None:
         assert isinstance(poisson.family, NegativeBinomial)
         self.poisson, self.family, self.tally = poisson, poisson.family, tally
         self.trials: list[_Trial] = []
@@ -113,7 +106,7 @@ class _Profile:
         self.record(0.0, poisson, first)
 
     def record(self, spread: float, newton: Newton, maximum: Maximum) -> _Trial:
-        saturated = float(newton.family.constant(*self.tally, None).sum())
+        saturated = float(newton.family.constant(self.tally.values, self.tally.weights, None).sum())
         trial = _Trial(spread, newton, maximum, saturated - maximum.objective / 2, self.tally)
         insort(self.trials, trial, key=attrgetter("spread"))
         return trial
@@ -129,7 +122,7 @@ class _Profile:
             above = self.trials[position]
             share = (spread - below.spread) / (above.spread - below.spread)
             start = start + share * (above.maximum.coefficients - start)
-        newton = self.poisson.under(replace(self.family, theta=float(self.tally.theta(spread))))
+        newton = self.poisson.under(replace(self.family, theta=float(_theta(self.tally, spread))))
         found = resumed_supremum(newton, below.maximum, start, precise=False)
         if restarts:  # other ones at each theta
             found = best_of_restarts(newton, found, precise=False, seed=len(self.trials))
@@ -142,7 +135,7 @@ class _Profile:
     def search(self) -> _Trial:
         """Return the fit at the highest peak."""
         if len(self.trials) == 1:
-            self.at(float(np.log1p(self.tally.counts[-1])), restarts=True)  # a theta of 1
+            self.at(float(np.log1p(self.tally.values[-1])), restarts=True)  # a theta of 1
         while (spread := self._most_promising()) is not None:
             self.at(spread, restarts=True)
         best, poisson = self.best, self.trials[0]
@@ -179,14 +172,14 @@ class _Profile:
                 width = above.spread - below.spread
                 spreads, theta, deviance = (
                     below.spread + _WITHIN * width,
-                    self.tally.theta(above.spread),
+                    _theta(self.tally, above.spread),
                     above.maximum.objective,
                 )
                 allowed = below.spread + width / 4, above.spread - width / 4
-            thetas = self.tally.theta(spreads)
-            shares = (thetas - theta) / (self.tally.theta(below.spread) - theta)
+            thetas = _theta(self.tally, spreads)
+            shares = (thetas - theta) / (_theta(self.tally, below.spread) - theta)
             chord = deviance + shares * (below.maximum.objective - deviance)
-            bounds = saturated_negative_binomial(self.tally.counts, thetas[:, None]) @ self.tally.weights - chord / 2
+            bounds = saturated_negative_binomial(self.tally.values, thetas[:, None]) @ self.tally.weights - chord / 2
             self._bounds[key] = float(bounds.max()), float(np.clip(spreads[bounds.argmax()], *allowed))
         return self._bounds[key]
 

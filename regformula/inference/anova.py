@@ -177,7 +177,7 @@ def _of_effects(small: Fit, large: Fit, estimates: Estimates) -> TermTest:
 def _likelihood_between(small: Model, large: Model, estimates: Estimates) -> TermTest:
     inner, outer = small.fit, large.fit
     frees_theta = (inner.family.name, outer.family.name) == ("poisson", "negative_binomial")
-    if inner.family.link != outer.family.link or (inner.family.name != outer.family.name and not frees_theta):
+    if inner.family.link != outer.family.link or (inner.family.label != outer.family.label and not frees_theta):
         raise DataError("the fits differ in family or link, so neither is a special case of the other. Use compare().")
     nest(_least_squares(small), _least_squares(large))
     df, fall = outer.rank - inner.rank, max(_fall(small, large), 0.0)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import special
 
 from regformula.errors import check_choice
 from regformula.numerics.links import IDENTITY, LINKS, Link
+from regformula.numerics.tally import Tally
 
 Support = Literal["real", "positive", "not negative", "count", "share", "successes"]
 
@@ -24,6 +26,7 @@ class Totals(NamedTuple):
     rows: int
     weight: float
     constant: float  # the sum of ``Family.constant``
+    log_precisions: Tally | None = None  # of the rows, if the family needs them; else each unit of weight is a row
 
 
 class Moments(NamedTuple):
@@ -46,6 +49,7 @@ class Family(ABC):
     support: ClassVar[Support]
     mean_range: ClassVar[tuple[float, float]] = (0.0, np.inf)
     estimates_dispersion: ClassVar[bool] = False
+    needs_precisions: ClassVar[bool] = False  # whether the log-likelihood needs each weight, and not just some sums
     parameters: ClassVar[int] = 0  # those besides the coefficients that count in a criterion
     ratios: ClassVar[dict[str, str]] = {"log": "Mean ratio"}  # what exp(coefficient) is, by link
 
@@ -64,6 +68,11 @@ class Family(ABC):
     @abstractmethod
     def constant(self, y: np.ndarray, weights: np.ndarray, trials: np.ndarray | None) -> np.ndarray:
         """Return the part of each row's log-likelihood that depends on neither the mean nor the dispersion."""
+
+    @property
+    def label(self) -> str:
+        """The title, with anything that the user fixed. Two fits can be nested only if they share it."""
+        return self.title
 
     @property
     def weights_count(self) -> bool:
@@ -102,7 +111,11 @@ class Family(ABC):
 
     def criterion(self, deviance: float, rank: int, totals: Totals, penalty: float) -> float:
         """Return AIC for a penalty of 2, and BIC for one of ln n."""
-        return -2 * self.log_likelihood(deviance, totals) + penalty * (rank + self.parameters)
+        return self.penalised(self.log_likelihood(deviance, totals), rank, penalty)
+
+    def penalised(self, log_likelihood: float, rank: int, penalty: float) -> float:
+        """Return the same criterion from a log-likelihood."""
+        return -2 * log_likelihood + penalty * (rank + self.parameters)
 
     def moments(self, eta: np.ndarray) -> Moments:
         mean = self.link.inverse(eta)
@@ -171,7 +184,7 @@ class Gamma(Family):
     name, title, support = "gamma", "Gamma", "positive"
     links, canonical_link = ("inverse", "log", "identity"), "inverse"
     concave_links = ("inverse", "log")
-    estimates_dispersion = True
+    estimates_dispersion = needs_precisions = True
 
     def variance(self, mean: np.ndarray) -> np.ndarray:
         return np.square(mean)
@@ -184,20 +197,21 @@ class Gamma(Family):
         return 2 * (ratio - 1 - np.log(ratio))
 
     def constant(self, y: np.ndarray, weights: np.ndarray, trials: np.ndarray | None) -> np.ndarray:
-        return -weights * np.log(y)
+        return -np.log(y)
 
     def log_likelihood(self, deviance: float, totals: Totals) -> float:
-        """As in R, the shape is the total weight over the deviance."""
+        """A row's shape is its weight over the dispersion, which as in R is the deviance of a row."""
         if deviance <= 0:
             return np.inf
         if deviance == np.inf:
             return -np.inf
-        shape = totals.weight / deviance
-        if shape < _LARGE_SHAPE:
-            of_shape = shape * np.log(shape) - special.gammaln(shape) - shape
-        else:  # those three cancel to rounding, and Stirling's series gives what is left
-            of_shape = np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape)
-        return totals.constant + totals.weight * float(of_shape - 0.5)
+        logs, counts = totals.log_precisions or (np.zeros(1), np.array([totals.weight]))
+        rows = counts.sum()
+        shapes = np.exp(logs) * (rows / deviance)
+        exact = shapes * np.log(shapes) - special.gammaln(shapes) - shapes
+        # For a large shape those three cancel to rounding, and Stirling's series gives what is left.
+        of_shapes = np.where(shapes < _LARGE_SHAPE, exact, np.log(shapes / (2 * np.pi)) / 2 - 1 / (12 * shapes))
+        return totals.constant + float(of_shapes @ counts - rows / 2)
 
 
 @dataclass(frozen=True)
@@ -356,6 +370,46 @@ class QuasiPoisson(_Quasi, Poisson):
     name, title, support = "quasipoisson", "Quasi-Poisson", "not negative"
 
 
+@dataclass(frozen=True)
+class Tweedie(_Quasi, Family):
+    """Amounts that are often zero, whose variance is the mean to a ``power`` between Poisson's 1 and gamma's 2."""
+
+    power: float = 1.5
+
+    name, title, support = "tweedie", "Tweedie", "not negative"
+    links, canonical_link = ("log",), ""
+    concave_links = links
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.power, Real) and 1 < float(self.power) < 2):
+            raise ValueError(
+                f"power must be a number above 1 and below 2, not {self.power!r}. "
+                'For 1 use family="quasipoisson", and for 2 family="gamma".'
+            )
+
+    @property
+    def label(self) -> str:
+        return f"{self.title} (power {self.power:g})"
+
+    def variance(self, mean: np.ndarray) -> np.ndarray:
+        return mean**self.power
+
+    def variance_slope(self, mean: np.ndarray) -> np.ndarray:
+        return self.power * mean ** (self.power - 1)
+
+    def unit_deviance(self, y: np.ndarray, mean: np.ndarray, complement: np.ndarray | None = None) -> np.ndarray:
+        """This form loses no digits as the mean nears y, or as the power nears either end."""
+        y, mean = np.broadcast_arrays(y, np.maximum(mean, _TINY))
+        below, above, positive = 1 - self.power, 2 - self.power, y > 0
+        ratios = y[positive] / mean[positive]
+        logs, relative = np.log(ratios), np.full(y.shape, 1 / above)
+        relative[positive] = ratios * np.expm1(below * logs) / below - np.expm1(above * logs) / above
+        return 2 * mean**above * relative
+
+    def start(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return (y + (y.mean() or 1.0)) / 2
+
+
 def saturated_negative_binomial(count: np.ndarray, theta: np.ndarray | float) -> np.ndarray:
     """Return the log-probability of each positive count under its own mean, at a finite theta."""
     ways = -np.log(count) - special.betaln(count, theta)
@@ -390,15 +444,20 @@ LEAST_SQUARES = Gaussian(IDENTITY)
 
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
-    for family in (Binomial, Poisson, NegativeBinomial, Gamma, Gaussian, QuasiBinomial, QuasiPoisson)
+    for family in (Binomial, Poisson, NegativeBinomial, Gamma, Gaussian, QuasiBinomial, QuasiPoisson, Tweedie)
 }
 
 
-def family_named(name: Any, link: str | None = None) -> Family:
-    """Return a family under a link, by default its usual one."""
+def family_named(name: Any, link: str | None = None, power: float | None = None) -> Family:
+    """Return a family under a link, by default its usual one. A Tweedie family may be given its ``power``."""
     name = name.lower() if isinstance(name, str) else name  # R has Gamma
     check_choice("family", name, tuple(FAMILIES))
     family = FAMILIES[name]
     if link is not None:
         check_choice(f"the link of the {name} family", link, family.links)
-    return family(LINKS[link or family.links[0]])
+    chosen = LINKS[link or family.links[0]]
+    if power is None:
+        return family(chosen)
+    if family is not Tweedie:
+        raise ValueError(f'power= is for family="tweedie", and not for {name!r}.')
+    return Tweedie(chosen, power)

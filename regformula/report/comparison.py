@@ -256,7 +256,7 @@ def _hidden_notes(hidden: Sequence[Coefficient], labels: Labels) -> list[str]:
 def _kind(fit: Fit) -> str:
     if fit.least_squares:
         return ""
-    return f"{fit.family.title}, {fit.family.link.name} link" + ", by Firth's method" * (fit.method == "firth")
+    return f"{fit.family.label}, {fit.family.link.name} link" + ", by Firth's method" * (fit.method == "firth")
 
 
 def _success(labels: Labels, fit: Fit) -> str:

@@ -21,7 +21,7 @@ PERFECT_FIT = "The fit is perfect: every residual is zero to rounding, so tests 
 def title(fit: Fit) -> str:
     family = fit.family
     logistic = (family.name, family.link.name) == ("binomial", "logit")
-    name = "Logistic regression" if logistic else f"{family.title} regression, {family.link.name} link"
+    name = "Logistic regression" if logistic else f"{family.label} regression, {family.link.name} link"
     return name + (", by Firth's method" if fit.method == "firth" else "")
 
 
@@ -70,7 +70,8 @@ def overall_test(fit: Fit) -> tuple[float, float]:
     if estimates.covariance.robust or fit.method == "firth":
         chi_square = np.nan if fit.separation else estimates.overall_f * df
     else:
-        chi_square = max(fit.explained, 0) / estimates.dispersion if df and estimates.dispersion else np.nan
+        fall = 2 * (fit.llf - fit.llnull) if fit.family.parameters else fit.explained
+        chi_square = max(fall, 0) / estimates.dispersion if df and estimates.dispersion else np.nan
     return chi_square, estimates.f_pvalue(chi_square / df, df) if df else np.nan
 
 

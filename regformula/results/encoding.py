@@ -18,13 +18,14 @@ from regformula.formula.parser import parse_expression
 from regformula.formula.terms import Formula
 from regformula.formula.tree import Node
 from regformula.formula.value import has_long_numbers
-from regformula.numerics.families import FAMILIES, Family
+from regformula.numerics.families import FAMILIES, Family, Totals
 from regformula.numerics.links import LINKS, Link
 
 _NOT_FINITE = ("nan", "inf", "-inf")
 # Fields that serve only a fit which still has its rows. A loaded record has their defaults.
 _UNSAVED = {
     MarsSearch: ("candidate_of",),
+    Totals: ("log_precisions",),
     Fit: ("within",),
     Design: ("env", "coded"),
     Formula: ("removed", "dot_columns"),

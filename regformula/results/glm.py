@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Never, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ import pandas as pd
 from regformula.data.specification import specify
 from regformula.errors import check_choice
 from regformula.fitting.firth import allows_firth
+from regformula.fitting.fit import Fit
+from regformula.fitting.likelihoods import with_likelihoods
 from regformula.fitting.model import fit_model
 from regformula.fitting.prediction import normal_interval
 from regformula.fitting.robust import covariance_options
@@ -40,6 +43,7 @@ def glm(
     family: str | StatsmodelsFamily,
     *,
     link: str | None = None,
+    power: float | None = None,
     method: str = "ml",
     weights: Any = None,
     subset: Any = None,
@@ -59,10 +63,12 @@ def glm(
         As for ``ols``. A binomial response is 0 and 1, logical, two categories of which the second is the success,
         ``cbind(successes, failures)``, or a share with the trials as weights.
     family
-        "binomial", "poisson", "negative_binomial", "gamma", "gaussian", "quasibinomial" or "quasipoisson"; or one of
-        statsmodels' families.
+        "binomial", "poisson", "negative_binomial", "gamma", "tweedie", "gaussian", "quasibinomial" or "quasipoisson";
+        or one of statsmodels' families.
     link
         R's name for it; by default R's choice for the family.
+    power
+        The Tweedie family's variance is the mean to this power, which lies between 1 and 2 and is by default 1.5.
     method
         "firth" penalises a binomial likelihood, which reduces bias and keeps estimates finite under separation.
 
@@ -74,7 +80,8 @@ def glm(
     {'Intercept': 12.04, 'wt': -4.024}
     """
     refuse_keywords(elsewhere)
-    chosen = family_named(family, link) if isinstance(family, str) else family_of_statsmodels(family, link)
+    named = family_named if isinstance(family, str) else family_of_statsmodels
+    chosen = named(family, link, power)
     check_choice("method", method, ("ml", "firth"))
     if method == "firth" and not allows_firth(chosen):
         raise ValueError('method="firth" is for family="binomial", with the logit, probit, cloglog or cauchit link.')
@@ -123,6 +130,13 @@ class GLMResult(ParametricResult, Deviances):
         "boxcox": "ols(...).boxcox(); in a glm the link takes the place of a power",
     }
 
+    @cached_property
+    def _tested(self) -> Fit:
+        return with_likelihoods(self._model)
+
+    def _describe(self) -> Fit:
+        return replace(super()._describe(), likelihoods=self._tested.likelihoods)
+
     @property
     def link(self) -> str:
         """The link's name."""
@@ -145,18 +159,18 @@ class GLMResult(ParametricResult, Deviances):
 
     @property
     def llnull(self) -> float:
-        """The log-likelihood at the null deviance."""
-        return self._fit.family.log_likelihood(self.null_deviance, self._fit.totals)
+        """The log-likelihood of the null model, which has its own dispersion or theta."""
+        return self._tested.llnull
 
     @property
     def llr(self) -> float:
         """The summary's chi-square for all coefficients but the constant; Wald's under a robust covariance."""
-        return overall_test(self._fit)[0]
+        return overall_test(self._tested)[0]
 
     @property
     def llr_pvalue(self) -> float:
         """The p-value of ``llr``."""
-        return overall_test(self._fit)[1]
+        return overall_test(self._tested)[1]
 
     @property
     def theta(self) -> float:

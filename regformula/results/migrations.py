@@ -20,13 +20,7 @@ def checksum_1(model: Any) -> str:
 
 def upgraded(model: Json, version: int) -> Json:
     """Return the JSON of a model of any format, in the current one."""
-    for migrate in (from_1, from_2)[version - 1 :]:
-        model = migrate(model)
-    return model
-
-
-def from_2(old: Json) -> Json:
-    return old
+    return from_1(model) if version == 1 else model  # format 3 only added fields, which have defaults
 
 
 def from_1(old: Json) -> Json:

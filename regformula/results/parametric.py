@@ -11,6 +11,7 @@ import pandas as pd
 from regformula.data.specification import Specification
 from regformula.design.inputs import Names
 from regformula.errors import check_choice, listing
+from regformula.fitting.fit import Fit
 from regformula.fitting.model import change_covariance, fit_model
 from regformula.fitting.robust import read_lags, resolve_cov_type
 from regformula.fitting.searches import StepSearch
@@ -102,13 +103,18 @@ class ParametricResult(Result):
         """The kind of covariance behind every test and interval."""
         return self._fit.estimates.covariance.kind
 
+    @property
+    def _tested(self) -> Fit:
+        """The fit with all that its overall test needs."""
+        return self._fit
+
     def summary(self, alpha: float = 0.05, *, digits: int | None = None, fold: bool = True) -> Table:
         """Return the coefficient table with 1 - ``alpha`` intervals, and the statistics of the fit.
 
         Numbers print to ``digits`` significant digits. A term with over 50 dummies prints as one line, unless ``fold``
         is False; the table holds its numbers either way.
         """
-        return summary.summary_table(self._fit, alpha, digits, fold)
+        return summary.summary_table(self._tested, alpha, digits, fold)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return the ``lower`` and ``upper`` limits of each coefficient's 1 - ``alpha`` interval."""

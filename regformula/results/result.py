@@ -25,6 +25,7 @@ from regformula.formula.from_formulaic import FormulaLike
 from regformula.formula.learnt import WITHHELD
 from regformula.formula.terms import term_label, update_formula
 from regformula.inference.lift import fitted_lift, new_lift
+from regformula.numerics.families import Tweedie
 from regformula.report import equations, export
 from regformula.report.table import Table
 from regformula.results import storage
@@ -340,6 +341,12 @@ class Deviances(Result):
     def family(self) -> str:
         """The family's name."""
         return self._fit.family.name
+
+    @property
+    def power(self) -> float:
+        """The power of the mean that a Tweedie family's variance follows; NaN for any other family."""
+        family = self._fit.family
+        return family.power if isinstance(family, Tweedie) else np.nan
 
     @property
     def deviance(self) -> float:

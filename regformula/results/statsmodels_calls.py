@@ -10,9 +10,22 @@ _KEYWORDS = {
     "offset": "An offset goes in the formula, where predictions keep it: + offset(column).",
     "exposure": "An exposure goes in the formula, where predictions keep it: + offset(log(exposure)).",
     "freq_weights": "Pass weights=, which count rows in a binomial, Poisson or negative binomial fit.",
+    "var_power": "Pass power=.",
     "var_weights": "Pass weights=, which are precisions where the dispersion is estimated, and the trials of a share.",
 }
-_OWN_KEYWORDS = ("link", "method", "weights", "subset", "missing", "cov_type", "cluster", "maxlags", "time", "env")
+_OWN_KEYWORDS = (
+    "link",
+    "power",
+    "method",
+    "weights",
+    "subset",
+    "missing",
+    "cov_type",
+    "cluster",
+    "maxlags",
+    "time",
+    "env",
+)
 _LINKS = {"inversepower": "inverse", "inverse_power": "inverse", "cauchy": "cauchit"}  # where the names differ
 _STATSMODELS_STEPS = 35  # its own default for a logit
 
@@ -29,11 +42,11 @@ def refuse_keywords(given: Mapping[str, object]) -> None:
         raise TypeError(f"glm() got an unexpected keyword argument {name!r}.{advice}")
 
 
-def family_of_statsmodels(family: Any, link: str | None) -> Family:
+def family_of_statsmodels(family: Any, link: str | None, power: float | None) -> Family:
     """Return our family of the same name and link. Anything else is refused as an unknown name."""
     kind = family if isinstance(family, type) else type(family)
     if not kind.__module__.startswith("statsmodels."):
-        return family_named(family, link)
+        return family_named(family, link, power)
     name = kind.__name__.lower()
     if name == "negativebinomial":
         raise ValueError(
@@ -42,7 +55,9 @@ def family_of_statsmodels(family: Any, link: str | None) -> Family:
         )
     if link is None and family is not kind and name in FAMILIES:
         link = type(family.link).__name__.lower()
-    return family_named(name, None if link is None else _LINKS.get(link, link))
+    if power is None and name == "tweedie":
+        power = getattr(family, "var_power", None)
+    return family_named(name, None if link is None else _LINKS.get(link, link), power)
 
 
 def check_maxiter(maxiter: int | None) -> None:

@@ -75,7 +75,7 @@ def _shared_family(families: Sequence[Family]) -> Family:
 
     Negative binomials share the largest theta, as the tests of nested models share the dispersion of the largest.
     """
-    if len({family.name for family in families}) > 1:
+    if len({family.label for family in families}) > 1:
         return LEAST_SQUARES
     chosen = max(families, key=lambda family: family.theta if isinstance(family, NegativeBinomial) else 0)
     return replace(chosen, link=IDENTITY)

@@ -86,8 +86,8 @@ def _check_criterion(fit: Fit) -> None:
         raise ValueError('Firth\'s penalty differs from model to model. Select with method="ml", or test with drop1().')
     if np.isnan(fit.aic):
         raise ValueError(
-            f"the {fit.family.name} family has no likelihood, and so no criterion to select by. Test the terms with "
-            'drop1(), or for counts select with family="negative_binomial".'
+            f"a {fit.family.name} fit has no likelihood, and so no criterion to select by. Test the terms with "
+            'drop1(). For counts, select with family="negative_binomial"; for amounts with zeros, with mars().'
         )
 
 
