@@ -59,7 +59,9 @@ def test_knots_print_short():
 def test_units_offsets_and_row_order_change_nothing(unit, offset, ozone):
     changed = ozone.assign(temp=ozone["temp"] * unit + offset, O3=ozone["O3"] * unit).sample(frac=1, random_state=0)
     fit = rf.mars("O3 ~ .", changed, degree=2, weights=np.full(330, unit))
-    np.testing.assert_allclose(fit.fittedvalues.sort_index() / unit, rf.mars("O3 ~ .", ozone, degree=2).predict(), 1e-6)
+    np.testing.assert_allclose(
+        fit.fittedvalues.sort_index() / unit, rf.mars("O3 ~ .", ozone, degree=2).fittedvalues, 1e-6
+    )
 
 
 def test_linear_interactions_and_max_terms_are_obeyed(bent):
@@ -90,6 +92,7 @@ def test_cross_validation_is_seeded_and_below_the_training_r_squared(ozone):
     assert 0.6 < first.cv_rsquared < first.rsquared
 
 
+@pytest.mark.filterwarnings("ignore:the prediction for")  # a clear day may be held at zero
 def test_intervals_cover_held_out_days(ozone):
     covered = []
     for fold in range(5):

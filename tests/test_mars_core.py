@@ -47,6 +47,11 @@ def mixed(seed, rows=150, weighted=True):
     return problem_of(X, y + rng.normal(0, 0.5, rows), weights, variable=variable, linear=variable == 3)
 
 
+def noisier_at_one_level(problem):
+    noise = np.random.default_rng(0).normal(0, 3, len(problem.y))
+    return replace(problem, y=problem.y + noise * problem.columns[4])
+
+
 def values(term, problem):
     product = np.ones(len(problem.y))
     for column, sign, knot, group in term:
@@ -81,6 +86,9 @@ def complexity(terms, problem, penalty, pruning=False):
     for column, sign, *_ in (hinge for term in terms if len(term) > 1 for hinge in term):
         x = problem.columns[column] - problem.columns[column].mean()
         tails += 10 * ((sign >= 0) * x.max() ** 2 + (sign <= 0) * x.min() ** 2) / (x @ x)
+    if problem.variables == 4:  # the factor of mixed()
+        levels = {hinge.column for term in terms for hinge in term if problem.variable[hinge.column] == 3}
+        choice += sum(max(0, math.log(3 / (k + 1) ** 2)) for k in range(len(levels)))
     return 1 + choice + tails + factor * (len(terms) + 3 * len(knots) + 6 * len(pairs))
 
 
@@ -95,6 +103,36 @@ def leverage_factor(terms, problem):
     resid = problem.y * root - Q @ (Q.T @ (problem.y * root))
     press = np.sum((resid / (1 - np.minimum((Q**2).sum(axis=1), 0.9))) ** 2)
     return press / np.sum((resid / (1 - Q.shape[1] / len(Q))) ** 2)
+
+
+def weighted_resid(terms, problem):
+    root = np.ones(len(problem.y)) if problem.weights is None else np.sqrt(problem.weights)
+    return root * (problem.y - matrix(terms, problem) @ refit(terms, problem)[0])
+
+
+def gcv_of_step(terms, new, problem, penalty):
+    """The GCV after a step, with its gain divided by the variance that it leaves under its parent."""
+    rss, after = refit(terms, problem)[1], refit(terms + new, problem)[1]
+    if penalty is not None or len(new[0]) == 1:
+        return gcv(terms + new, problem, penalty)
+    squares, shares = weighted_resid(terms, problem) ** 2, problem.weights * values(new[0][:-1], problem) ** 2
+    shares /= shares.sum()
+    left = shares @ squares - (rss - after) * shares @ shares
+    ratio = left / np.average(squares, weights=problem.weights)
+    discount = ratio if ratio > 2 else 1
+    return gcv(terms + new, problem, penalty) / after * (rss - (rss - after) / discount)
+
+
+def chance_gain(term, model, grown, problem):
+    """What a product in a model may gain from noise above twice the mean, by the residuals of the largest model."""
+    if len(term) == 1:
+        return 0.0
+    root, others = np.sqrt(problem.weights), [other for other in model if other != term]
+    leverage = np.sum(np.linalg.qr(matrix(grown, problem) * root[:, None])[0] ** 2, axis=1)
+    squares = weighted_resid(grown, problem) ** 2 / (1 - np.minimum(leverage, 0.9))
+    own = weighted_resid(others, replace(problem, y=values(term, problem)))
+    excess = max(0, np.average(squares, weights=own**2) - 2 * squares.mean())
+    return 2 * excess * (complexity(model, problem, None, True) - complexity(others, problem, None, True))
 
 
 def possible_steps(terms, problem, degree):
@@ -123,22 +161,29 @@ def shape(found, problem):
 
 
 @pytest.mark.parametrize(
-    ("seed", "weighted", "degree", "penalty"),
-    [(0, False, 1, None), (1, True, 2, None), (2, True, 3, 0.0), (3, True, 2, 3)],
+    ("problem", "degree", "penalty"),
+    [
+        (mixed(0, weighted=False), 1, None),
+        (mixed(1), 2, None),
+        (noisier_at_one_level(mixed(1)), 2, None),
+        (mixed(2), 3, 0.0),
+        (mixed(3), 2, 3),
+    ],
 )
-def test_each_forward_step_beats_every_candidate_by_brute_force(seed, weighted, degree, penalty):
-    problem = mixed(seed, weighted=weighted)
+def test_each_forward_step_beats_every_candidate_by_brute_force(problem, degree, penalty):
     grown = list(search(problem, Settings(degree, penalty=penalty, prune="none")).grown)
     assert len(grown) >= 7
     size = 0
     while size < 7:
         steps = [
-            (gcv(grown[:size] + new, problem, penalty), new) for new in possible_steps(grown[:size], problem, degree)
+            (gcv_of_step(grown[:size], new, problem, penalty), new)
+            for new in possible_steps(grown[:size], problem, degree)
         ]
         steps = [(score, new) for score, new in steps if refit(grown[:size] + new, problem)[2] == 1 + size + len(new)]
         lowest = min(score for score, _ in steps)
         count = 1 + (grown[size + 1] == (*grown[size][:-1], grown[size][-1]._replace(sign=-1)))
-        assert gcv(grown[: size + count], problem, penalty) < lowest * (1 + 1e-8), f"after {size} terms"
+        taken = gcv_of_step(grown[:size], grown[size : size + count], problem, penalty)
+        assert taken < lowest * (1 + 1e-8), f"after {size} terms"
         size += count
 
 
@@ -166,7 +211,7 @@ def test_binned_sums_equal_direct_ones_beside_far_outliers(rows, max_knots):
 
 @pytest.mark.parametrize(("rows", "penalty"), [(150, None), (600, None), (150, 2.0)])
 def test_pruning_equals_refits(rows, penalty):
-    problem = mixed(6, rows)
+    problem = noisier_at_one_level(mixed(6, rows))
     found = search(problem, Settings(2, penalty=penalty))
     models = [[found.grown[position] for position in subset] for subset in found.subsets]
     assert [len(model) for model in models] == list(range(len(found.grown) + 1))
@@ -175,10 +220,18 @@ def test_pruning_equals_refits(rows, penalty):
     factors = [
         1 if penalty else max(1, leverage_factor(model, problem) / leverage_factor([], problem)) for model in models
     ]
-    np.testing.assert_allclose(found.gcv, plain * factors, rtol=1e-9)
-    for model, smaller in zip(models[1:], plain, strict=False):
-        best = min(gcv([term for term in model if term != gone], problem, penalty, True) for gone in model)
-        assert smaller == pytest.approx(best, rel=1e-9)
+    chances = [0.0]
+    for model, smaller in zip(models[1:], models, strict=False):
+        chance = {term: 0.0 if penalty else chance_gain(term, model, found.grown, problem) for term in model}
+        left = {}
+        for gone in model:
+            rest = [term for term in model if term != gone]
+            left[gone] = gcv(rest, problem, penalty, True) * (1 + sum(map(chance.get, rest)) / refit(rest, problem)[1])
+        (dropped,) = set(model) - set(smaller)
+        assert left[dropped] == pytest.approx(min(left.values()), rel=1e-9)
+        chances.append(chances[-1] + chance[dropped])
+    assert (chances[-1] > 0) == (penalty is None)
+    np.testing.assert_allclose(found.gcv, plain * factors * (1 + np.array(chances) / found.rss), rtol=1e-9)
     assert list(found.terms) == models[found.gcv.argmin()]
     assert found.gcv.min() == pytest.approx(found.rss[len(found.terms)] * rows / (rows - found.complexity) ** 2)
 
@@ -398,6 +451,15 @@ def test_max_terms_counts_the_intercept(max_terms):
     assert len(found.grown) == max_terms - 1
     assert f"limit of {max_terms} term" in found.stop_reason
     assert len(found.grown) / 2 <= len(ticks) <= len(found.grown)
+
+
+def test_the_default_limit_is_raised_while_the_criterion_falls():
+    rng = np.random.default_rng(30)
+    X = rng.uniform(-1, 1, (4000, 10))
+    problem = problem_of(X, np.sin(7 * X).sum(axis=1) + rng.normal(0, 0.1, 4000))
+    raised, held = search(problem, Settings()), search(problem, Settings(max_terms=31))
+    assert len(held.grown) == 30 < len(raised.terms) <= 60
+    assert raised.gcv.min() < 0.5 * held.gcv.min()
 
 
 @pytest.mark.parametrize(("rows", "count"), [(3000, 3), (500, 10)])

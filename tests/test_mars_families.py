@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 import regformula as rf
 from regformula.numerics.families import family_named
 from regformula.numerics.mars import Hinge, Problem, Settings, out_of_fold, search
+from regformula.numerics.mars.folds import splits
 from regformula.numerics.mars.likelihood import fit_terms
 from regformula.numerics.mars.tables import pilot_rows
 
@@ -129,6 +130,53 @@ def test_the_searchs_own_fit_is_firths():
     )
     expected = rf.glm("y ~ x + offset(z)", data, "binomial", weights="w", method="firth").params
     np.testing.assert_allclose(fit_terms(problem, [(Hinge(0, 0, 0.0),)], ["firth"]).coefficients, expected, rtol=1e-3)
+
+
+def without_claims(data, rows):
+    return data.assign(claims=data["claims"].mask(rows, 0))
+
+
+FOLDED = {
+    "counts": (table(120), "claims", "poisson", "ml"),
+    "a level without counts": (
+        table(300).pipe(lambda d: without_claims(d, d["kind"] == "c")),
+        "claims",
+        "poisson",
+        "ml",
+    ),
+    "a range without counts": (table(300).pipe(lambda d: without_claims(d, d["x"] < 5)), "claims", "poisson", "ml"),
+    "few outcomes": (table(300), "paid", "binomial", "firth"),
+    "many outcomes": (table(21_000), "paid", "binomial", "ml"),
+    "many separated outcomes": (table(21_000).eval("paid = paid.mask(kind == 'c', 'no')"), "paid", "binomial", "firth"),
+}
+
+
+@pytest.mark.filterwarnings("ignore:the prediction for")
+@pytest.mark.parametrize(("data", "response", "family", "method"), FOLDED.values(), ids=FOLDED)
+def test_the_folds_score_the_estimator_that_the_user_gets(data, response, family, method):
+    data = data.assign(y=data[response].isin(["yes"]) if family == "binomial" else data[response])
+    data = data.assign(c=(data["kind"] == "c") * 1.0, y=data["y"].astype(float))
+    fit = rf.mars("y ~ x + c", data, family=family, folds=3)
+    assert fit.method == method
+    columns, variable = [data["x"].to_numpy(), data["c"].to_numpy()], np.arange(2)
+    problem = Problem(columns, data["y"].to_numpy(), None, variable, variable < 0, family=family_named(family))
+    deviance = 0.0
+    for _, held_out, rows in splits(problem, 3, 0):
+        training = data.drop(rows)
+        fold = rf.mars("y ~ x + c", training, family=family)
+        if fold.method != method:  # a fold is too small for the method of the whole
+            fold = rf.glm(fold.formula, training, family, method=method)
+        deviance += held_out.deviance(fold.predict(data.loc[rows]).to_numpy())
+    assert fit.cv_deviance == pytest.approx(deviance / len(data), rel=1e-4 if method == "firth" else 1e-7)
+
+
+def test_a_small_sample_of_two_outcomes_seldom_gets_a_false_bend():
+    bent = 0
+    for rng in map(np.random.default_rng, range(60)):
+        data = pd.DataFrame(rng.normal(size=(150, 6))).add_prefix("x")
+        data["y"] = rng.random(150) < expit(data["x0"] + data["x1"] + data["x2"])
+        bent += bool(rf.mars("y ~ .", data, family="binomial").knots)
+    assert bent <= 3
 
 
 def test_a_large_search_depends_on_neither_row_order_nor_units():

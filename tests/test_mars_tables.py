@@ -1,5 +1,6 @@
 """MARS on tables as people have them: gaps, new and rare levels, and rows far from the rest."""
 
+import re
 import warnings
 
 import numpy as np
@@ -119,29 +120,62 @@ def test_the_other_levels_do_not_leave_a_rare_one_with_a_fit_of_its_own(messy):
 
 def test_a_wild_prediction_is_held_and_counted(ozone):
     fit, bare = (rf.mars("O3 ~ .", ozone, degree=2, bounds=bounds) for bounds in ("auto", None))
-    low, high = ozone["O3"].mean() + np.array([-4, 6]) * ozone["O3"].std(ddof=0)  # just beyond 1 - 18.5 and 38 + 18.5
+    low, high = 0, ozone["O3"].mean() + 6 * ozone["O3"].std(ddof=0)  # just beyond 38 + 18.5
     assert (fit.bounds, bare.bounds) == (pytest.approx((low, high)), None)
     new = ozone[:3].assign(ibt=[1e5, -1e5, 100])
     with pytest.warns(UserWarning, match="for 2 rows was held"):
         held = fit.predict(new)
     with warnings.catch_warnings(action="error"):
         wild = bare.predict(new)
-        fit.predict(ozone)
+        fit.predict(ozone[fit.fittedvalues >= 0])
     assert wild[0] > 1000
     assert held.tolist() == pytest.approx([high, low, wild[2]])
     for text in (str(fit), fit.equation(), fit.equation("latex")):
-        assert "held between -20.22 and 59.77" in text
+        assert "held between 0 and 59.77" in text
     assert "held" not in str(bare) + bare.equation()
 
 
 @pytest.mark.filterwarnings("ignore:the prediction for")
 def test_automatic_bounds_leave_out_the_offset_and_your_own_take_it_in():
-    data = pd.DataFrame({"x": np.arange(50.0), "base": 1000.0 * np.arange(50)}).eval("y = x + base")
+    data = pd.DataFrame({"x": np.arange(50.0), "base": 1000.0 * np.arange(50) - 1}).eval("y = x + base")
     new = {"x": [1e4, 1, -1e4], "base": [0, 1e6, 0]}
     low, high = data["x"].mean() + np.array([-4, 4]) * data["x"].std(ddof=0)
     assert rf.mars("y ~ x + offset(base)", data).predict(new).tolist() == pytest.approx([high, 1e6 + 1, low])
     assert rf.mars("y ~ x + offset(base)", data, bounds=(0, 2e4)).predict(new).tolist() == pytest.approx([1e4, 2e4, 0])
     assert rf.mars("y ~ x + offset(base)", data, bounds=(0, None)).bounds == (0, np.inf)
+
+
+@pytest.mark.filterwarnings("ignore:the prediction for")
+@pytest.mark.parametrize("offset", ["", " + offset(base)"])
+def test_a_response_that_is_never_negative_gets_no_negative_prediction(offset):
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame({"x": rng.uniform(0, 3, 300), "base": rng.normal(size=300)})
+    data["y"] = np.exp(2 * data["x"]) * rng.lognormal(0, 0.3, 300)
+    fit, bare = (rf.mars("y ~ x" + offset, data, linear="x", bounds=bounds) for bounds in ("auto", None))
+    new = pd.concat([data, pd.DataFrame({"x": [-50, 0], "base": [0, -1e4]})], ignore_index=True)
+    assert bare.predict(new).min() < 0
+    np.testing.assert_allclose(fit.predict(new), bare.predict(new).clip(0))
+    floored = rf.mars("y ~ x" + offset, data, linear="x", bounds=(0, None))
+    assert fit.cv_deviance == pytest.approx(floored.cv_deviance)
+    assert fit.cv_deviance < bare.cv_deviance
+    assert rf.mars("I(y - 2) ~ x" + offset, data, linear="x").predict(new).min() < 0
+
+
+def test_the_lower_bound_of_a_response_far_from_zero_is_not_its_least_value(ozone):
+    low, _ = rf.mars("vh ~ temp", ozone).bounds
+    assert 0 < low < ozone["vh"].min() - np.ptp(ozone["vh"]) / 2
+
+
+@pytest.mark.parametrize("response", ["O3 + wind", "log(O3) + wind", "O3 + wind + 1", "O3 + wind - temp"])
+def test_a_sum_of_responses_is_refused(response, ozone):
+    with pytest.raises(rf.FormulaError, match=re.escape(f"write I({response})")):
+        rf.mars(f"{response} ~ .", ozone)
+
+
+@pytest.mark.parametrize("response", ["I(O3 + wind)", "O3 + 1", "O3 - wind", "log(O3 + wind)"])
+def test_arithmetic_that_gives_one_response_is_fitted(response, ozone):
+    fit = rf.mars(f"{response} ~ temp", ozone, linear="temp")
+    np.testing.assert_allclose(fit.params, rf.ols(f"{response} ~ temp", ozone).params)
 
 
 def test_cross_validation_scores_the_bounded_predictions():

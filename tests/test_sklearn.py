@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.base import is_regressor
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -24,6 +25,7 @@ EXPECTED_FAILURES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:the prediction for")  # a response that is never negative is held at zero
 @parametrize_with_checks(
     [MARSRegressor(), MARSClassifier(), FormulaRegressor()],
     expected_failed_checks=lambda estimator: EXPECTED_FAILURES if is_regressor(estimator) else {},
@@ -165,3 +167,35 @@ def test_more_classes_take_one_model_each(iris):
     model = OneVsRestClassifier(MARSClassifier()).fit(X, y)
     assert model.score(X, y) > 0.9
     assert ((model.predict_proba(X) > 0) & (model.predict_proba(X) < 1)).all()
+
+
+def ring(rows, seed):
+    """Two classes that no additive model of the log odds parts well."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 3))
+    return X, X[:, 0] + np.abs(X[:, 1] - X[:, 2]) + 0.3 * rng.normal(size=rows) > 1
+
+
+def test_the_classifier_takes_fractional_weights_as_relative():
+    X, y = ring(400, 0)
+    plain = MARSClassifier().fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(MARSClassifier().fit(X, y, np.full(400, 1 / 400)).predict_proba(X), plain, atol=1e-6)
+    weights = np.random.default_rng(1).uniform(0.5, 2, 400) * (np.arange(400) >= 20)
+    small, large = (MARSClassifier().fit(X, y, weights * unit) for unit in (1e-9, 1e4))
+    assert small.result_.terms
+    np.testing.assert_allclose(small.predict_proba(X), large.predict_proba(X), atol=1e-6)
+
+
+def test_the_classifier_counts_rows_by_whole_weights():
+    (X, y), counts = ring(200, 2), np.random.default_rng(3).integers(0, 5, 200)
+    counted, repeated = MARSClassifier().fit(X, y, counts), MARSClassifier().fit(X.repeat(counts, 0), y.repeat(counts))
+    np.testing.assert_allclose(counted.predict_proba(X[counts > 0]), repeated.predict_proba(X[counts > 0]), atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:the prediction for")
+def test_adaboost_improves_on_one_short_classifier():
+    training, test = ring(600, 4), ring(3000, 5)
+    alone = MARSClassifier(max_terms=2).fit(*training)
+    boosted = AdaBoostClassifier(MARSClassifier(max_terms=2), n_estimators=20).fit(*training)
+    assert boosted.estimators_[0].result_.terms == alone.result_.terms != []
+    assert boosted.score(*test) > alone.score(*test) > 0.7

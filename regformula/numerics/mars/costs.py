@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas
 
+from regformula.numerics.mars.knots import min_rows
 from regformula.numerics.mars.problem import Hinge, HingeTerm, Problem, Settings
 
 # Terms are priced many at once, from an array of codes: the column, the sign and the knot's number, by factor and term.
@@ -26,7 +27,8 @@ class Costs:
     """The charge for each term, for each distinct knot and for each distinct pair of interacting variables.
 
     ``choice[k]`` is the charge for having picked k of the variables. ``tail[column, sign]`` is the charge for each
-    use of such a factor in a product. Pruning multiplies the first three by ``strictness``.
+    use of such a factor in a product. ``levels[variable]`` is the number of levels that one of its own is picked from.
+    Pruning multiplies the first three by ``strictness``.
     """
 
     term: float
@@ -34,12 +36,14 @@ class Costs:
     pair: float
     choice: np.ndarray
     tail: np.ndarray
+    levels: np.ndarray
     strictness: float
     leverage: bool  # whether pruning charges for errors that fall on rows of high leverage
+    noise: bool  # whether a product is judged against the noise on its own rows
 
-    def total(self, terms: Any, tails: Any, knots: Any, pairs: Any, variables: Any) -> Any:
-        """Return the complexity of a model with these counts and tail charges, or of many models at once."""
-        return 1 + self.term * terms + tails + self.knot * knots + self.pair * pairs + self.choice[variables]
+    def total(self, terms: Any, surcharges: Any, knots: Any, pairs: Any, variables: Any) -> Any:
+        """Return the complexity of a model with these counts and charges for tails and levels, or of many models."""
+        return 1 + self.term * terms + surcharges + self.knot * knots + self.pair * pairs + self.choice[variables]
 
     def for_pruning(self) -> "Costs":
         """Return the costs that choose the final model."""
@@ -51,7 +55,8 @@ def set_costs(problem: Problem, settings: Settings) -> Costs:
     """Return the costs of the forward pass. A penalty gives Friedman's M + penalty (M - 1) / 2."""
     variables, tail = problem.variables, np.zeros((len(problem.columns) + 1, 4))  # the last row is ABSENT
     if settings.penalty is not None:
-        return Costs(1 + settings.penalty / 2, 0.0, 0.0, np.zeros(variables + 1), tail, strictness=1.0, leverage=False)
+        term, none = 1 + settings.penalty / 2, np.zeros(variables + 1)
+        return Costs(term, 0.0, 0.0, choice=none, tail=tail, levels=none, strictness=1.0, leverage=False, noise=False)
 
     # The best of p useless variables gains about 2 ln p error variances, which is what a charge of ln p asks for.
     # Each variable that passes makes it likelier that others matter too, so the charge falls as they enter.
@@ -65,13 +70,38 @@ def set_costs(problem: Problem, settings: Settings) -> Costs:
     strictness = max(1.0, math.log(problem.observations) / math.log(200))
     return Costs(
         term=1.0,
-        knot=3.0,
+        knot=_knot_charge(problem),
         pair=6.0,
         choice=choice,
         tail=tail,
+        levels=_level_counts(problem),
         strictness=strictness,
         leverage=problem.observations <= LEVERAGE_ROWS,
+        noise=True,
     )
+
+
+def _knot_charge(problem: Problem) -> float:
+    """Where one of two outcomes is seen few times, a bend mostly singles out a run of the same outcome."""
+    if problem.family.support != "successes":
+        return 3.0
+    successes = problem.total(problem.y)
+    rarer = min(successes, problem.observations - successes)
+    return 3.0 + 150 / max(rarer, 30)
+
+
+def _level_counts(problem: Problem) -> np.ndarray:
+    """Return, for each factor of three levels or more, how many have enough rows for a term; 0 for other variables."""
+    counts, least = np.zeros(problem.variables + 1), min_rows(problem.observations)  # the last is ABSENT
+    for column in np.flatnonzero(np.bincount(problem.variable)[problem.variable] > 2).tolist():
+        if problem.total(problem.columns[column]) >= least:
+            counts[problem.variable[column]] += 1
+    return counts
+
+
+def _level_charge(levels: Any, place: Any) -> Any:
+    """Return the charge for the first, second, ... level of a factor to be used. It falls as a variable's does."""
+    return np.log(np.maximum(levels / np.maximum(place, 1) ** 2, 1.0))
 
 
 def _extreme_leverages(x: np.ndarray, problem: Problem) -> tuple[float, float]:
@@ -107,14 +137,19 @@ class _Users:
 
 
 class Complexity:
-    """The effective parameters of a model as terms come and go. Terms share the charges for knots, pairs, variables."""
+    """The effective parameters of a model as terms come and go.
+
+    Terms share the charges for knots, pairs, variables and levels.
+    """
 
     def __init__(self, costs: Costs, variable: np.ndarray, max_knots: int) -> None:
         self._costs, self._variable = costs, np.append(variable, ABSENT)
         self._knot_numbers: dict[tuple[int, float, tuple[int, ...]], int] = {}
-        self._terms, self._tails = 0, 0.0
+        self._terms, self._surcharges = 0, 0.0
         size = len(costs.choice)
         self._knots, self._pairs, self._variables = _Users(max_knots + 2), _Users(size, size), _Users(size)
+        self._has_levels = bool(costs.levels.any())
+        self._levels, self._levels_in_use = _Users(len(self._variable)), np.zeros(size)  # by column, and by variable
 
     @classmethod
     def of(cls, terms: Sequence[HingeTerm], costs: Costs, variable: np.ndarray) -> "Complexity":
@@ -128,7 +163,7 @@ class Complexity:
     def total(self) -> float:
         """The complexity of the model as it stands."""
         shared = self._knots.in_use, self._pairs.in_use // 2, self._variables.in_use
-        return float(self._costs.total(self._terms, self._tails, *shared))
+        return float(self._costs.total(self._terms, self._surcharges, *shared))
 
     def knot_number(self, hinge: Hinge) -> int:
         """Return the number of a factor's knot, giving it one if it has none. A group of levels counts as a knot."""
@@ -147,22 +182,39 @@ class Complexity:
         variables = [self._variable.item(hinge.column) for hinge in term]
         self._terms += change
         for hinge, variable in zip(term, variables, strict=True):
-            self._tails += change * (len(term) > 1) * self._costs.tail.item(hinge.column, hinge.sign)
+            if len(term) > 1:
+                self._surcharges += change * self._costs.tail.item(hinge.column, hinge.sign)
+            if self._costs.levels.item(variable) and not hinge.group:
+                self._count_level(hinge.column, variable, change)
             self._knots.count(self.knot_number(hinge), change)
             self._variables.count(variable, change)
         for pair in itertools.permutations(variables, 2):  # each pair counts in both orders
             self._pairs.count(pair, change)
 
+    def _count_level(self, column: int, variable: int, change: int) -> None:
+        if self._levels.decides(column, change):
+            self._surcharges += change * self._last_level_charge(variable, change)
+            self._levels_in_use[variable] += change
+        self._levels.count(column, change)
+
+    def _last_level_charge(self, variable: Any, change: int) -> Any:
+        """Return the charge for the level of a variable that would come into use (+1) or go out of it (-1)."""
+        return _level_charge(self._costs.levels[variable], self._levels_in_use[variable] + max(change, 0))
+
     def totals_after(self, codes: np.ndarray, change: int) -> np.ndarray:
         """Return the complexity once each of many terms, on its own, has come in (+1) or gone out (-1)."""
         column, sign, knot = codes
         variable = self._variable[column]
-        terms, tails, pairs = _TERMS[sign[-1]] * change, self._tails, self._pairs.in_use // 2
+        terms, surcharges, pairs = _TERMS[sign[-1]] * change, self._surcharges, self._pairs.in_use // 2
         if len(column) > 1:
             in_product = column[-2] != ABSENT
-            tails = tails + terms * in_product * np.add.reduce(self._costs.tail[column, sign])
+            surcharges = surcharges + terms * in_product * np.add.reduce(self._costs.tail[column, sign])
             for first, second in itertools.combinations(variable, 2):
                 pairs = pairs + change * self._pairs.decides((first, second), change)
+        if self._has_levels:
+            decided = (knot == ABSENT) & self._levels.decides(column, change)  # a group has a knot's number
+            charges = np.where(decided, self._last_level_charge(variable, change), 0.0)
+            surcharges = surcharges + change * np.add.reduce(charges)
         knots = self._knots.in_use + change * np.add.reduce(self._knots.decides(knot, change))
         variables = self._variables.in_use + change * np.add.reduce(self._variables.decides(variable, change))
-        return self._costs.total(self._terms + terms, tails, knots, pairs, variables)
+        return self._costs.total(self._terms + terms, surcharges, knots, pairs, variables)

@@ -11,17 +11,19 @@ from regformula.numerics.mars.costs import ABSENT, MIRRORED, NEW_KNOT, Complexit
 from regformula.numerics.mars.groups import LevelGroups
 from regformula.numerics.mars.knot_grid import KnotGrid
 from regformula.numerics.mars.knots import TAIL_SHARE, knot_ranks, min_rows, ranks_between, rests_on_enough
+from regformula.numerics.mars.noise import ParentNoise
 from regformula.numerics.mars.problem import TIE, Hinge, HingeTerm, OnStep, Problem, Settings
 
 # Two variables can matter together and neither alone. So until it has found a product, a search that allows them
 # takes this many steps that gain too little, in case one opens the way to a step that gains enough.
 LOOK_AHEAD = 3
 PATIENCE = 3  # pruning by GCV seldom keeps a term that came after so many steps that did not lower it
+MOST_TERMS = 200  # besides the intercept, unless more are asked for
 MAX_PARENTS = 32  # bounds the time and memory of a step in a large model, in the manner of Friedman's fast MARS
 # A knot is refined when the next on the grid would raise the RSS by this share, and by this many error variances.
 SHARP_SHARE, SHARP_VARIANCES = 0.02, 20
-# A step is enough if it gains this share of what the model explains, and this many error variances.
-EXPLAINED_SHARE, CLEAR_STEP = 0.003, 20
+# Beneath this R², the share that a step must gain shrinks, but to no less than this many error variances.
+LOW_RSQUARED, CLEAR_STEP = 0.1, 20
 
 
 def grow(problem: Problem, settings: Settings, costs: Costs, on_step: OnStep = None) -> ForwardPass:
@@ -29,14 +31,16 @@ def grow(problem: Problem, settings: Settings, costs: Costs, on_step: OnStep = N
     basis = Basis(problem)
     if basis.total == 0:
         return basis.forward_pass(1, "the response is constant")
-    max_terms = settings.max_terms or min(200, max(30, 2 * len(problem.columns))) + 1
-    stepper = _Stepper(problem, settings, costs, basis, max_terms)
+    max_terms, raised_limit = _term_limits(problem, settings)
+    stepper = _Stepper(problem, settings, costs, basis, raised_limit)
     observations = problem.observations
     size, weak_steps = 1, 0  # the terms up to the last step that gained enough, and the steps since
     lowest, idle_steps = gcv(basis.rss, 1, observations), 0  # the best GCV so far, and the steps since
     seeking_product = settings.degree > 1  # until one has lowered GCV
     while True:
         before = basis.rss
+        if size >= max_terms and not idle_steps:
+            max_terms = raised_limit
         if size >= max_terms:
             return basis.forward_pass(size, f"it reached the limit of {max_terms} term{'s' * (max_terms > 1)}")
         if before < 0.001 and not weak_steps:
@@ -64,13 +68,21 @@ def grow(problem: Problem, settings: Settings, costs: Costs, on_step: OnStep = N
     return basis.forward_pass(size, "no further term improved the fit enough")
 
 
+def _term_limits(problem: Problem, settings: Settings) -> tuple[int, int]:
+    """Return the most terms with the intercept, and the most if GCV is still falling when there are so many."""
+    if settings.max_terms:
+        return settings.max_terms, settings.max_terms
+    usual = max(30, 2 * len(problem.columns))
+    return min(usual, MOST_TERMS) + 1, min(2 * usual, MOST_TERMS) + 1
+
+
 def _least_gain(rss: float, observations: int) -> float:
     """Return the share of the total sum of squares that a step must gain, when the share ``rss`` is left.
 
     A thousandth is too much to ask where little is left, or where little can be explained, as of rare events.
     """
-    of_explained = max(EXPLAINED_SHARE * (1 - rss), CLEAR_STEP * rss / observations)
-    return min(0.001, 0.01 * rss, of_explained)
+    shrunk = 0.001 * ((1 - rss) / LOW_RSQUARED) ** 2
+    return min(0.001, 0.01 * rss, max(shrunk, CLEAR_STEP * rss / observations))
 
 
 class _Stepper:
@@ -84,6 +96,7 @@ class _Stepper:
         self.complexity = Complexity(costs, problem.variable, min(max_terms, len(problem.y)))
         self.candidates = Candidates(grid, len(problem.y), MAX_PARENTS if self.degree > 1 else 1)
         self.groups = LevelGroups(problem, self.candidates)
+        self.noise = ParentNoise(problem, MAX_PARENTS) if costs.noise and self.degree > 1 else None
 
         self._slot_variable = problem.variable[grid.column]
         self._is_level = (np.bincount(problem.variable)[problem.variable] > 2).tolist()  # one of three or more
@@ -176,6 +189,8 @@ class _Stepper:
                 row = self._free_row()
                 new.append(Parent(row, position, values, barred))
                 self._parents[row] = position
+                if self.noise:
+                    self.noise.set_parent(row, values)
                 self._parent_codes.T[row].flat = self.complexity.codes(term, self.degree - 1)
                 self._padding = min(self._padding, self.degree - 1 - len(term))
         if new:
@@ -215,7 +230,12 @@ class _Stepper:
         affordable = (residual_df > 0).nonzero()[0]
         if not len(affordable):
             return None
-        rss_after = np.maximum(rss - gains[parents, choices], TIE * rss)
+        falls = gains[parents, choices]
+        if self.noise and len(gains) > 1:
+            falls = self.noise.discounted(
+                falls, parents, self.candidates.parents[: len(gains)], self.basis.vectors.rows[0]
+            )
+        rss_after = np.maximum(rss - falls, TIE * rss)
         criterion = rss_after[affordable] / residual_df[affordable] ** 2  # GCV / n
         rounding = TIE * rss / (rows - self.complexity.total) ** 2
         first = affordable[(criterion <= criterion.min() + rounding).argmax()]

@@ -8,9 +8,8 @@ from scipy.linalg import lapack
 
 from regformula.numerics.mars.basis import ForwardPass
 from regformula.numerics.mars.costs import Complexity, Costs, gcv
+from regformula.numerics.mars.noise import MOST_LEVERAGE, excess_noise
 from regformula.numerics.mars.problem import EXACT, TIE, HingeTerm, Problem
-
-_MOST_LEVERAGE = 0.9  # a row beyond this is a freak, and the bounds will deal with its like
 
 
 @dataclass(frozen=True)
@@ -44,24 +43,37 @@ def prune(forward: ForwardPass, costs: Costs, problem: Problem) -> Path:
     subsets: list[tuple[int, ...]] = [()] * (size + 1)
     coefficients = np.zeros((size + 1, size + 1))
     rss, complexity = [forward.rss] * (size + 1), [1.0] * (size + 1)
+    products = {position for position, term in enumerate(forward.terms) if len(term) > 1}
+    noise = excess_noise(forward, problem) if costs.noise and degree > 1 else None
+    chance = np.zeros(size + 1)  # what the term that leaves each model may have gained from the excess noise
     for count in range(size, 0, -1):
         subsets[count], complexity[count] = tuple(kept), model.total
         coefficients[count] = inverse @ forward.effects
         slopes, squares = coefficients[count, 1:].tolist(), (inverse * inverse)[1:].sum(axis=1).tolist()
         without = [rss[count] + slopes[j] ** 2 / squares[j] for j in kept]
         smaller = model.totals_after(codes.take(kept, axis=2), -1).tolist()
-        criterion = [gcv(left, total, rows) for left, total in zip(without, smaller, strict=True)]
+        by_chance = [0.0] * count
+        if noise is not None and not products.isdisjoint(kept):
+            excess = np.einsum("ij,ij->i", inverse @ noise, inverse)[1:].tolist()
+            for place, j in enumerate(kept):
+                if j in products and excess[j] > 0:  # each unit of complexity stands for a chance gain of two variances
+                    by_chance[place] = 2 * (complexity[count] - smaller[place]) * excess[j] / squares[j]
+        all_chance = sum(by_chance)
+        charged = [left + (all_chance - own) for left, own in zip(without, by_chance, strict=True)]
+        criterion = [gcv(left, total, rows) for left, total in zip(charged, smaller, strict=True)]
         # Of equals, the later term goes.
         position = count - 1 - first_lowest((criterion if min(criterion) < math.inf else without)[::-1])
         dropped, rss[count - 1] = kept.pop(position), without[position]
+        chance[count] = by_chance[position]
         model.count(forward.terms[dropped], -1)
         leaving.append(dropped + 1)
         direction = inverse[dropped + 1] / math.sqrt(squares[dropped])
         inverse -= (inverse @ direction)[:, None] * direction
         inverse[dropped + 1] = 0.0
+    factors = 1 + chance.cumsum() / rss if chance.any() else np.ones(size + 1)
     if costs.leverage:
-        spare = (rows - np.array(complexity)) / np.sqrt(_leverage_factors(forward, problem, order=[0, *leaving[::-1]]))
-        complexity = (rows - spare).tolist()
+        factors *= _leverage_factors(forward, problem, order=[0, *leaving[::-1]])
+    complexity = (rows - (rows - np.array(complexity)) / np.sqrt(factors)).tolist()  # which multiplies GCV by them
     scores = [gcv(*step, rows) for step in zip(rss, complexity, strict=True)]
     return Path(
         forward, costs, tuple(subsets), coefficients / forward.lengths, *map(np.array, (rss, complexity, scores))
@@ -78,8 +90,8 @@ def _leverage_factors(forward: ForwardPass, problem: Problem, order: list[int]) 
     explained = (effects[:, None] * Q).cumsum(axis=0)
     squares = np.square(forward.resid + explained[-1] - explained)
     squares += EXACT * squares[0].mean() or 1.0
-    leverage = np.minimum(problem.per_observation(np.square(Q).cumsum(axis=0)), _MOST_LEVERAGE)
-    even = np.minimum(np.arange(1, len(Q) + 1) / problem.observations, _MOST_LEVERAGE)
+    leverage = np.minimum(problem.per_observation(np.square(Q).cumsum(axis=0)), MOST_LEVERAGE)
+    even = np.minimum(np.arange(1, len(Q) + 1) / problem.observations, MOST_LEVERAGE)
     factors = (squares / np.square(1 - leverage)).sum(axis=1) * (1 - even) ** 2 / squares.sum(axis=1)
     return np.maximum(factors / factors[0], 1.0)  # unequal weights are no fault of the intercept
 

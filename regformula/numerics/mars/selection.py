@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from regformula.numerics.mars.bounds import bounds_for
-from regformula.numerics.mars.costs import set_costs
+from regformula.numerics.mars.costs import Costs, set_costs
 from regformula.numerics.mars.folds import splits
 from regformula.numerics.mars.forward import grow
 from regformula.numerics.mars.likelihood import Method, fit_terms, methods_for
@@ -48,20 +48,23 @@ def out_of_fold(problem: Problem, settings: Settings, on_step: OnStep = None) ->
 
 
 def _path(problem: Problem, settings: Settings, on_step: OnStep) -> Path:
+    costs = set_costs(problem, settings)
     if problem.least_squares:
-        return _least_squares_path(problem, settings, on_step)
+        return _least_squares_path(problem, settings, costs, on_step)
     pilot = pilot_rows(problem)
-    first = _least_squares_path(linearised(pilot, fitted((), pilot, pilot)), settings, on_step)
+    pilot_costs = costs if pilot is problem else set_costs(pilot, settings)
+    first = _least_squares_path(linearised(pilot, fitted((), pilot, pilot)), settings, pilot_costs, on_step)
     terms = straightened(pilot, first.terms(first_lowest(first.gcv.tolist())), first.costs)
     # Near separation the working residuals are small, but the family's variance is no less for that.
-    return _least_squares_path(linearised(problem, fitted(terms, pilot, problem)), settings, on_step, 1.0)
+    return _least_squares_path(linearised(problem, fitted(terms, pilot, problem)), settings, costs, on_step, 1.0)
 
 
-def _least_squares_path(problem: Problem, settings: Settings, on_step: OnStep, least_dispersion: float = 0.0) -> Path:
-    costs, rows = set_costs(problem, settings), problem.observations
+def _least_squares_path(
+    problem: Problem, settings: Settings, costs: Costs, on_step: OnStep, least_dispersion: float = 0.0
+) -> Path:
     forward = grow(problem, settings, costs, on_step)
-    forward = replace(forward, rss=max(forward.rss, least_dispersion * (rows - len(forward.terms))))
-    return prune(forward, costs.for_pruning(), problem)
+    least_rss = least_dispersion * (problem.observations - len(forward.terms))
+    return prune(replace(forward, rss=max(forward.rss, least_rss)), costs.for_pruning(), problem)
 
 
 def _predict(

@@ -13,7 +13,8 @@ PILOT_ROWS = 5000  # of high responses, and again of low ones
 def tabulated(problem: Problem) -> Problem:
     """Return the problem with equal observations in one row, so that it is the same however they were laid out."""
     keys = _keys(problem)
-    order = _blended_order(keys)
+    # Under arbitrary shares only equal rows have equal blends, so they end up side by side.
+    order = _blended_order(keys, np.random.default_rng(0).uniform(1, 2, len(keys)))
     repeated = np.arange(1, len(order))  # the places in that order whose row may equal the one before
     for key in keys:
         repeated = repeated[key[order[repeated]] == key[order[repeated - 1]]]
@@ -24,10 +25,14 @@ def tabulated(problem: Problem) -> Problem:
 
 
 def pilot_rows(problem: Problem) -> Problem:
-    """Return a small problem that stands for a large one. High responses are sampled apart, as they may be rare."""
+    """Return a small problem that stands for a large one. High responses are sampled apart, as they may be rare.
+
+    Observations are taken at even steps along a blend of the columns.
+    """
     if len(problem.y) <= 2 * PILOT_ROWS:
         return problem
-    order, counts = _blended_order(_keys(problem)), problem.row_counts
+    keys, counts = [problem.y, *problem.columns], problem.row_counts
+    order = _blended_order(keys, np.sqrt(np.arange(len(keys)) + 2))
     high = problem.y[order] > problem.mean(problem.y)
     strata = [stratum for stratum in (order[high], order[~high]) if len(stratum)]
     rows, repeats, shares = [], [], []
@@ -52,10 +57,10 @@ def _keys(problem: Problem) -> list[np.ndarray]:
     return keys
 
 
-def _blended_order(keys: list[np.ndarray]) -> np.ndarray:
+def _blended_order(keys: list[np.ndarray], shares: np.ndarray) -> np.ndarray:
     """Sort the rows by a blend of their values, which depends on neither their order nor the columns' units."""
     blend = np.zeros(len(keys[0]))
-    for x, share in zip(keys, np.random.default_rng(0).uniform(1, 2, len(keys)), strict=True):
+    for x, share in zip(keys, shares, strict=True):
         low = x.min()
         blend += (x - low) * (share / (x.max() - low or 1.0))
     return blend.argsort()
