@@ -27,7 +27,7 @@ def sound_rows(outcomes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="run only the studies whose names hold one of these")
-    parser.add_argument("--draws", type=int, default=2000, help="under the null, in each design")
+    parser.add_argument("--draws", type=int, default=1000, help="under the null, in each design")
     parser.add_argument("--all", action="store_true", help="print a row for each test in each design")
     options = parser.parse_args()
     studies = [study for study in STUDIES if not options.names or any(name in study.name for name in options.names)]

@@ -100,6 +100,7 @@ QUESTIONS = {
     "poisson": ["link", "overdispersion", "zeros", "independence", "unusual rows"],
     "negative_binomial": ["link", "zeros", "independence", "unusual rows"],
     "gamma": ["link", "variance", "independence", "unusual rows"],
+    "tweedie": ["link", "variance", "independence"],
     "quasipoisson": ["link", "variance", "independence"],
 }
 

@@ -34,6 +34,9 @@ def responses(random, family, eta, precision):
             return random.negative_binomial(THETA, THETA / (THETA + mean))
         case "gamma":
             return random.gamma(SHAPE * precision, mean / (SHAPE * precision))
+        case "tweedie":  # with a power of 1.5, a Poisson number of exponential amounts
+            claims = random.poisson(2 * precision * np.sqrt(mean))
+            return random.gamma(claims, np.sqrt(mean) / (2 * precision))
         case "quasipoisson":
             return 2 * random.poisson(mean * precision / 2) / precision
     return random.binomial(TRIALS * precision, mean) / (TRIALS * precision)
@@ -81,7 +84,7 @@ def theta(random, design, fault):
     return {"Poisson against negative binomial": any_rejected(rf.anova(*fits))}
 
 
-FAMILIES = ("binomial", "poisson", "negative_binomial", "gamma", "quasipoisson", "quasibinomial")
+FAMILIES = ("binomial", "poisson", "negative_binomial", "gamma", "tweedie", "quasipoisson", "quasibinomial")
 STUDIES = [
     *(Study(family, DESIGNS, partial(inference, family)) for family in FAMILIES),
     Study("small binomial", DESIGNS, profiles),
