@@ -183,6 +183,11 @@ class Fit:
         return 1 - (1 - self.rsquared) * (self.nobs - self.centered) / self.df_resid if self.df_resid else np.nan
 
     @property
+    def stated_bounds(self) -> Bounds | None:
+        """The bounds in their plainest form, for a reader or an export."""
+        return None if self.bounds is None else self.bounds.simplified(bool(self.design.formula.offsets))
+
+    @property
     def llf(self) -> float:
         if self.likelihoods is not None:
             return self.likelihoods.fit

@@ -218,9 +218,8 @@ def linear_predictor(fit: Fit, rows: SelectedRows, with_variance: bool, check: b
         eta = FittedRows(fit, chunk, X).eta
         if fit.bounds is None:
             return eta
-        within = fit.bounds.hold(eta, chunk.offset)
-        held += _count_moved(fit, eta, within)
-        return within
+        held += _count_moved(fit, eta, fit.bounds.hold_extremes(eta, chunk.offset))
+        return fit.bounds.hold(eta, chunk.offset)
 
     def compute(chunk: Chunk) -> np.ndarray:
         if not (with_variance or check):
@@ -263,7 +262,9 @@ def _count_moved(fit: Fit, eta: np.ndarray, within: np.ndarray) -> int:
     """Count the predictions that their bounds moved by enough to mention."""
     changed = eta != within
     bare, held = fit.family.link.inverse(eta[changed]), fit.family.link.inverse(within[changed])
-    negligible = _ROUNDING * np.abs(held) if fit.least_squares else _SLIGHT_MEAN
+    negligible = _SLIGHT_MEAN if fit.family.weights_count else _ROUNDING * np.abs(held)
+    if fit.family.support == "not negative":  # an amount's bounds routinely keep it from 0 too
+        negligible = np.where(bare < held, np.inf, negligible)
     return int(np.count_nonzero(np.abs(bare - held) > negligible))
 
 

@@ -152,7 +152,8 @@ def _slope_sums(
             change += fit.solution.coefficients[span.start : span.stop] @ columns
             gradient[span.start : span.stop] += columns @ slope
     if response is not None and fit.bounds is not None:  # a prediction that is held to a bound moves only with it
-        change = np.where(response.held, 0 if fit.bounds.with_offset else through_offsets, change)
+        is_fixed = fit.bounds.with_offset | (response.eta == fit.bounds.floor)
+        change = np.where(response.held, np.where(is_fixed, 0, through_offsets), change)
     if response is not None:
         gradient += response.column_sums(response.curvature * change)
     return np.concatenate([[slope @ change, weights @ present, free.sum()], gradient])

@@ -83,9 +83,13 @@ class _Text:
 
     def bounds(self, fit: Fit, digits: int) -> Iterator[tuple[str, str]]:
         """Yield a last line, with no sign, if the sum is held within bounds."""
-        if fit.bounds is not None:
-            apart = bool(fit.design.formula.offsets) and not fit.bounds.with_offset
-            yield "", self.word(f"({held_within(*fit.bounds[:2], digits)}{', before the offset' * apart})")
+        if (bounds := fit.stated_bounds) is not None:
+            words = held_within(bounds.low, bounds.high, digits)
+            if not bounds.with_offset:
+                words += ", before the offset"
+            if bounds.floor > -np.inf:
+                words += f", and at or above {bounds.floor:g} with it"
+            yield "", self.word(f"({words})")
 
     def terms(self, fit: Fit, digits: int) -> Iterator[tuple[str, str]]:
         """Yield the sign and the rest of each line. A collinear column has no coefficient, and so no line."""

@@ -9,13 +9,14 @@ from regformula.errors import counted
 from regformula.fitting.fit import Fit
 from regformula.fitting.mars import gcv, grsq
 from regformula.fitting.searches import MarsSearch, PathStep, Validation
+from regformula.numerics.families import Tweedie
 from regformula.report import glm_summary
 from regformula.report.mars_words import TermWords, level_sentences, slope_sentences
 from regformula.report.summary import fit_notes, observations, shortened
 from regformula.report.table import Table
 from regformula.report.table.numbers import held_within, number, share, sum_of_squares
 
-_TITLES = {"gaussian": "MARS", "binomial": "Logistic MARS", "poisson": "Poisson MARS"}
+_TITLES = {"gaussian": "MARS", "binomial": "Logistic MARS"}  # any other family gives its own name
 
 
 def mars_summary(fit: Fit, search: MarsSearch, validation: Validation | None, digits: int | None) -> Table:
@@ -33,8 +34,9 @@ def mars_summary(fit: Fit, search: MarsSearch, validation: Validation | None, di
         *_term_notes(fit, search, digits),
         *_family_notes(fit, search, validation),
     ]
+    title = _TITLES.get(fit.family.name, f"{fit.family.label} MARS")
     heading = [
-        f"{_TITLES[fit.family.name]}, degree {search.degree}: {shortened(search.searched)}",
+        f"{title}, degree {search.degree}: {shortened(search.searched)}",
         *glm_summary.outcome(fit),
         *observations(fit),
         *_searched(fit, search),
@@ -65,20 +67,25 @@ def _term_notes(fit: Fit, search: MarsSearch, digits: int | None) -> Iterator[st
         if search.term_rows[0] > fit.nobs:
             unit = "the trials"
         yield f"Rows counts {unit} on which a term is not zero."
-    if fit.bounds is not None:
-        subject, limits = "Log odds", np.array(fit.bounds[:2])  # as a probability, the upper one would print as 1
+    if (bounds := fit.stated_bounds) is not None:
+        subject, limits = "Log odds", np.array(bounds[:2])  # as a probability, the upper one would print as 1
         if fit.family.name != "binomial":
             subject, limits = "Predictions", fit.family.link.inverse(limits)
+        if not bounds.with_offset:
+            subject += ", before the offset,"
         low, high = limits.tolist()
-        apart = bool(fit.design.formula.offsets) and not fit.bounds.with_offset
-        yield f"{subject}{', before the offset,' * apart} are {held_within(low, high, digits or 4)}."
+        yield f"{subject} are {held_within(low, high, digits or 4)}."
+        if bounds.floor > -np.inf:
+            yield f"With the offset, they are {held_within(bounds.floor, np.inf, digits or 4)}."
 
 
 def refit_call(fit: Fit) -> str:
     """Return the call of ``glm`` that gives the same coefficients."""
     weights = "" if fit.design.weights is None else ", weights=..."
     method = ', method="firth"' * (fit.method == "firth")
-    return f'glm(fit.formula, data, "{fit.family.name}"{method}{weights})'
+    link = "" if fit.family.link.name == fit.family.links[0] else f', link="{fit.family.link.name}"'
+    power = f", power={float(fit.family.power)}" if isinstance(fit.family, Tweedie) else ""
+    return f'glm(fit.formula, data, "{fit.family.name}"{link}{power}{method}{weights})'
 
 
 def _family_notes(fit: Fit, search: MarsSearch, validation: Validation | None) -> Iterator[str]:
@@ -90,7 +97,7 @@ def _family_notes(fit: Fit, search: MarsSearch, validation: Validation | None) -
     scale = "log odds" if fit.family.name == "binomial" else "log means"
     yield f"Coefficients are {scale}, from {refit_call(fit)}."
     if fit.separation is not None:
-        yield "A coefficient is not finite where the terms single out rows whose counts are all zero."
+        yield "A coefficient is not finite where the terms single out rows whose responses are all zero."
     if validation is None:
         loss = "log loss and AUC" if fit.family.name == "binomial" else "deviance"
         yield f"The search flatters these figures. summary(cv=True) adds the cross-validated {loss}."

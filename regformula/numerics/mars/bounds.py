@@ -29,13 +29,7 @@ def _whole_steps(distance: float, step: float) -> float:
 def _least_squares_bounds(problem: Problem) -> Bounds:
     """A response that is never negative gets no negative prediction."""
     widened = _widened_range(problem.less_offset(problem.y))
-    if problem.y.min() < 0:
-        return widened
-    if problem.offset is None:
-        return widened._replace(low=max(widened.low, 0.0))
-    # Both ends hold either the terms or their sum with the offset. Zero must hold the sum, and a new offset may take
-    # that to any height.
-    return Bounds(0.0, np.inf, with_offset=True)
+    return widened if problem.y.min() < 0 else widened._replace(floor=0.0)
 
 
 def _widened_range(y: np.ndarray) -> Bounds:
@@ -56,12 +50,18 @@ def _log_odds_bounds(problem: Problem, eta: np.ndarray) -> Bounds:
 
 
 def _log_rate_bounds(problem: Problem, eta: np.ndarray) -> Bounds:
-    exposure = np.exp(problem.plus_offset(np.zeros(len(problem.y))))
-    weights = problem.row_weights
+    """No sample shows a rate below half an event over its whole exposure. An amount's event is its mean size."""
+    y, weights, event = problem.y, problem.row_weights, 1.0
+    if not problem.family.weights_count:
+        weights = weights / weights.mean()
+        event = float(np.average(y[y > 0], weights=weights[y > 0])) if y.any() else 1.0
+    exposure = np.exp(problem.plus_offset(np.zeros(len(y))))
     total = exposure @ weights
-    overall = math.log(max(problem.y @ weights, 0.5) / total)
-    highest = math.log(1.5 * (np.maximum(problem.y, 0.5) / exposure).max())
-    lowest = math.log(0.5 / total)  # no count shows a lower rate
-    ends = [lowest, overall + _whole_steps(highest - overall, _RATE_STEP)]
-    rates = np.append(ends, problem.less_offset(eta)[np.isfinite(eta)])
-    return Bounds(float(max(rates.min(), ends[0] - _SUREST)), float(rates.max()))
+    overall = math.log(max(y @ weights, event / 2) / total)
+    rates = np.where(y > 0, y, event / 2) / exposure
+    lowest = math.log(event / 2 / total)
+    if problem.family.support == "positive":
+        lowest = overall - _whole_steps(overall - math.log(rates.min() / 1.5), _RATE_STEP)
+    highest = overall + _whole_steps(math.log(1.5 * rates.max()) - overall, _RATE_STEP)
+    logs = np.append([lowest, highest], problem.less_offset(eta)[np.isfinite(eta)])
+    return Bounds(float(max(logs.min(), lowest - _SUREST)), float(logs.max()))

@@ -15,6 +15,7 @@ Method = Literal["ml", "firth"]
 FIRTH_ROWS = 20_000  # on more observations, Firth's method changes little and would take most of the time
 # The fall in the objective, as a share of it, that ends a fit. Separated rows must come close to their limits.
 _CONVERGED = {"firth": 1e-7, "ml": 1e-10}
+_EXACT_FIT = 1e-6  # of the deviance of a constant
 _MOST_STEPS = 100
 _RANK = 1e-12  # the least eigenvalue, of unit columns, that is not rounding
 _NEAR = 1e-3  # a mean this close to its response may be on its way there
@@ -62,7 +63,7 @@ def null_deviance(problem: Problem) -> float:
 
 
 def _maximise(problem: Problem, X: np.ndarray, method: Method) -> np.ndarray:
-    """Return the coefficients of the rows of ``X`` by Fisher's scoring. Firth's assume the canonical link."""
+    """Return the coefficients of the rows of ``X`` by Newton's method. Firth's assume the canonical link."""
     family, y, prior = problem.family, problem.y, problem.weights
     to_coefficients = _orthonormalising(X)
     Q = X.T @ to_coefficients
@@ -70,22 +71,25 @@ def _maximise(problem: Problem, X: np.ndarray, method: Method) -> np.ndarray:
     mean = family.start(mean, weight)  # within the family's range, even if every response is at its edge
     start = family.link.apply(mean) - (0.0 if problem.offset is None else problem.mean(problem.offset))
     effects, step, lowest = start * Q.sum(axis=0), np.zeros(Q.shape[1]), np.inf
+    is_canonical = family.link.name == family.canonical_link
+    least = _EXACT_FIT * problem.deviance(mean) if family.estimates_dispersion else 1.0  # in the deviance's own units
     for _ in range(_MOST_STEPS):
         working = Working(family, y, problem.plus_offset(Q @ (effects + step)), prior)
-        values, vectors = np.linalg.eigh((Q.T * working.weights) @ Q)
+        resid, weights = (working.resid, working.weights) if is_canonical else working.least_squares(observed=True)
+        values, vectors = np.linalg.eigh((Q.T * weights) @ Q)
         objective = working.deviances.sum()
         if method == "firth":
             objective = objective - np.log(values).sum() if values[0] > 0 else np.inf
         else:  # separated rows lose all their weight
             values = np.maximum(values, _RANK * values[-1])
-        if abs(lowest - objective) <= _CONVERGED[method] * (abs(objective) + 1) < np.inf:
+        if abs(lowest - objective) <= _CONVERGED[method] * (abs(objective) + least) < np.inf:
             break
         if objective > lowest:
             step /= 2
             continue
         effects, lowest, root = effects + step, objective, vectors / np.sqrt(values)
         whitened = Q @ root
-        score = working.resid * working.weights
+        score = resid * weights
         if method == "firth":
             leverage = working.weights * np.einsum("ij,ij->i", whitened, whitened)
             score += leverage * family.variance_slope(working.moments.mean) / 2

@@ -1,4 +1,4 @@
-"""Binary and count responses, brought to the weighted least-squares problem that the search can solve.
+"""Outcomes, counts and amounts, brought to the weighted least-squares problem that the search can solve.
 
 Its weights should be those of a good fit. So a first search, from a constant, serves only to supply them.
 """
@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from regformula.numerics.families import LEAST_SQUARES
+from regformula.numerics.families import LEAST_SQUARES, Family
 from regformula.numerics.mars.costs import Complexity, Costs
 from regformula.numerics.mars.likelihood import fit_terms
 from regformula.numerics.mars.problem import Hinge, HingeTerm, Problem
@@ -16,16 +16,33 @@ from regformula.numerics.working import Working
 
 # A row whose mean is all but certain has a tiny weight and, if it surprises, a huge working response, which terms
 # would chase. Adding this share of the mean weight to each keeps the scores, and damps such steps.
-DAMPING = {"binomial": 0.3, "poisson": 0.01}
+_DAMPING_OF_SHARES, _DAMPING = 0.3, 0.01
 
 
 def linearised(problem: Problem, eta: np.ndarray) -> Problem:
     """Return the least-squares problem near a linear predictor, which includes any offset."""
     working = Working(problem.family, problem.y, eta, None)
     mean_weight = np.average(working.weights, weights=problem.weights)
-    information = working.weights + DAMPING[problem.family.name] * mean_weight
+    damping = _DAMPING_OF_SHARES if problem.family.support == "successes" else _DAMPING
+    information = working.weights + damping * mean_weight
     weights = information if problem.weights is None else information * problem.weights
-    return replace(problem, y=eta + working.raw_resid / information, weights=weights, family=LEAST_SQUARES)
+    y = eta + working.resid * (working.weights / information)
+    return replace(problem, y=y, weights=weights, family=LEAST_SQUARES)
+
+
+def first_guess(problem: Problem) -> np.ndarray:
+    """Return the linear predictor that the first search starts from: a constant, or each positive amount's own.
+
+    Such amounts can span so many powers of ten that, seen from a constant, all but the largest would be alike.
+    """
+    if problem.family.support == "positive":
+        return problem.family.link.apply(problem.y)
+    return fitted((), problem, problem)
+
+
+def least_dispersion(family: Family) -> float:
+    """Near separation the working residuals are small, but a variance that the family fixes is no less for that."""
+    return 0.0 if family.estimates_dispersion else 1.0
 
 
 def straightened(problem: Problem, terms: Sequence[HingeTerm], costs: Costs) -> Sequence[HingeTerm]:
@@ -46,7 +63,7 @@ def straightened(problem: Problem, terms: Sequence[HingeTerm], costs: Costs) -> 
     if not bent:
         return terms
     first = deviance(terms)
-    dispersion = max(1.0, first / problem.observations)
+    dispersion = max(least_dispersion(problem.family), first / problem.observations)
     lowest = first + charge(terms)
     for column in bent:
         line = Hinge(column, 0, float(problem.columns[column].min()))
@@ -58,5 +75,10 @@ def straightened(problem: Problem, terms: Sequence[HingeTerm], costs: Costs) -> 
 
 
 def fitted(terms: Sequence[HingeTerm], training: Problem, rows: Problem) -> np.ndarray:
-    """Return the linear predictor, on some rows, of Firth's fit to the training rows."""
-    return fit_terms(training, terms, ["firth"]).eta(rows)
+    """Return the linear predictor, on some rows, of a fit to the training rows that is sure to be finite."""
+    if not training.family.estimates_dispersion:
+        return fit_terms(training, terms, ["firth"]).eta(rows)
+    # Firth's penalty would depend on the amounts' units. A zero is raised a little instead.
+    slight = (training.mean(training.y) or 1.0) / training.observations
+    raised = replace(training, y=np.where(training.y > 0, training.y, slight))
+    return fit_terms(raised, terms, ["ml"]).eta(rows)

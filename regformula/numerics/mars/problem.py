@@ -63,7 +63,7 @@ class Problem:
     offset
         A known part of the linear predictor, or None.
     family
-        Least squares, or the binomial or Poisson family under its canonical link.
+        Least squares, the binomial family under the logit link, or another under the log link.
     repeats
         The whole number of equal observations that each row stands for, or None for one each. The weights include them.
     """

@@ -10,7 +10,7 @@ from regformula.numerics.mars.costs import Costs, set_costs
 from regformula.numerics.mars.folds import splits
 from regformula.numerics.mars.forward import grow
 from regformula.numerics.mars.likelihood import Method, fit_terms, methods_for
-from regformula.numerics.mars.linearised import fitted, linearised, straightened
+from regformula.numerics.mars.linearised import first_guess, fitted, least_dispersion, linearised, straightened
 from regformula.numerics.mars.problem import EXACT, HingeTerm, OnStep, Problem, Search, Settings, term_values
 from regformula.numerics.mars.pruning import Path, first_lowest, prune
 from regformula.numerics.mars.tables import pilot_rows
@@ -53,17 +53,17 @@ def _path(problem: Problem, settings: Settings, on_step: OnStep) -> Path:
         return _least_squares_path(problem, settings, costs, on_step)
     pilot = pilot_rows(problem)
     pilot_costs = costs if pilot is problem else set_costs(pilot, settings)
-    first = _least_squares_path(linearised(pilot, fitted((), pilot, pilot)), settings, pilot_costs, on_step)
+    first = _least_squares_path(linearised(pilot, first_guess(pilot)), settings, pilot_costs, on_step)
     terms = straightened(pilot, first.terms(first_lowest(first.gcv.tolist())), first.costs)
-    # Near separation the working residuals are small, but the family's variance is no less for that.
-    return _least_squares_path(linearised(problem, fitted(terms, pilot, problem)), settings, costs, on_step, 1.0)
+    second = linearised(problem, fitted(terms, pilot, problem))
+    return _least_squares_path(second, settings, costs, on_step, least_dispersion(problem.family))
 
 
 def _least_squares_path(
-    problem: Problem, settings: Settings, costs: Costs, on_step: OnStep, least_dispersion: float = 0.0
+    problem: Problem, settings: Settings, costs: Costs, on_step: OnStep, least_variance: float = 0.0
 ) -> Path:
     forward = grow(problem, settings, costs, on_step)
-    least_rss = least_dispersion * (problem.observations - len(forward.terms))
+    least_rss = least_variance * (problem.observations - len(forward.terms))
     return prune(replace(forward, rss=max(forward.rss, least_rss)), costs.for_pruning(), problem)
 
 

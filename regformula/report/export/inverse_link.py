@@ -37,10 +37,10 @@ def response_step(fit: Fit, sums: Sums, undone: Transformation | None) -> Step |
     """Return the step that follows the linear predictor, or None if that is the prediction."""
     link = fit.family.link
     offsets = sums.offsets if adds_offsets(fit) else []
-    low, high, _ = fit.bounds or Bounds(-np.inf, np.inf)
+    low, high, _, floor = fit.stated_bounds or Bounds(-np.inf, np.inf)
 
     def mean_at(eta: Expr) -> Step:
-        return _inverse(link, total([eta, *offsets]))
+        return _inverse(link, clamped(total([eta, *offsets]), floor))
 
     step = mean_at(clamped(ETA, low, high))
     if fit.separation is not None:
