@@ -18,7 +18,8 @@ from regformula.results.boxcox import BoxCox
 from regformula.results.compare import compare
 from regformula.results.glm import GLMResult, glm, logit, poisson, probit
 from regformula.results.load import load
-from regformula.results.mars import MARSResult, mars
+from regformula.results.mars import mars
+from regformula.results.mars_result import MARSResult
 from regformula.results.means import EffectsTable, MeansTable
 from regformula.results.ols import OLSResult, ols
 from regformula.results.step import add1, drop1, step

@@ -1,6 +1,7 @@
 """scikit-learn estimators (the ``sklearn`` extra). The one home of scikit-learn."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from regformula.errors import DataError, FormulaError, counted, require, warn
 from regformula.formula.from_formulaic import FormulaLike, with_tilde
 from regformula.formula.parser import parse_expression, parse_formula
 from regformula.formula.tree import quote_name
+from regformula.results.earth_calls import refuse_foreign_keywords
 from regformula.results.mars import mars
 from regformula.results.ols import ols
 from regformula.results.result import without_rows
@@ -111,33 +113,36 @@ class _Regressor(RegressorMixin, _Estimator):
         return _announced(self.result_.predict(rows).to_numpy(copy=True))
 
 
-class _MARS(TransformerMixin, _Estimator):
+class _NamesOurArguments(_Estimator):
+    """An argument of earth or py-earth gets an error that names ours, which scikit-learn's own would not."""
+
+    def __new__(cls, *_: Any, **given: Any) -> Self:
+        refuse_foreign_keywords(given, cls.__name__)
+        return super().__new__(cls)
+
+    def set_params(self, **given: Any) -> Self:
+        """Set parameters, as for any estimator."""
+        refuse_foreign_keywords(given, "set_params")
+        return super().set_params(**given)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _MARS(TransformerMixin, _NamesOurArguments):
     """The search, the importances and the basis, which the regressor and the classifier share."""
 
-    def __init__(
-        self,
-        *,
-        degree: int = 1,
-        max_terms: int | None = None,
-        max_knots: int = 256,
-        penalty: float | None = None,
-        prune: str = "gcv",
-        linear: Sequence[str] = (),
-        interactions: Sequence[str | Sequence[str]] | None = None,
-        folds: int = 10,
-        seed: int = 0,
-        bounds: str | tuple[float | None, float | None] | None = "auto",
-    ) -> None:
-        self.degree = degree
-        self.max_terms = max_terms
-        self.max_knots = max_knots
-        self.penalty = penalty
-        self.prune = prune
-        self.linear = linear
-        self.interactions = interactions
-        self.folds = folds
-        self.seed = seed
-        self.bounds = bounds
+    degree: int = 1
+    n_terms: int | None = None
+    keep: FormulaLike | Sequence[str] | None = None
+    monotone: Mapping[str, str] | None = None
+    max_terms: int | None = None
+    max_knots: int = 256
+    penalty: float | None = None
+    prune: str = "gcv"
+    linear: Sequence[str] = ()
+    interactions: Sequence[str | Sequence[str]] | None = None
+    folds: int = 10
+    seed: int = 0
+    bounds: str | tuple[float | None, float | None] | None = "auto"
 
     def _search(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Self:
         response, data, weights = self._training(X, y, sample_weight, None)
@@ -171,6 +176,7 @@ class _MARS(TransformerMixin, _Estimator):
         return np.array([intercept, *(_renamed(term, names) for term in terms)], object)
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class MARSRegressor(_Regressor, _MARS):
     """MARS as a regressor, and as a transformer to its basis. The parameters are those of ``regformula.mars``.
 
@@ -193,9 +199,13 @@ class MARSRegressor(_Regressor, _MARS):
     ['Intercept', 'h(Girth - 12.9)', 'h(12.9 - Girth)']
     """
 
+    family: str = "gaussian"
+    power: float | None = None
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Search for the terms. ``sample_weight`` holds precisions, not counts of repeated rows."""
-        return self._search(X, y, sample_weight)
+        """Search for the terms. ``sample_weight`` holds precisions, or for counts is as in ``MARSClassifier``."""
+        counts_rows = self.family in ("binomial", "poisson")
+        return self._search(X, y, _as_frequencies(sample_weight) if counts_rows else sample_weight)
 
 
 class MARSClassifier(ClassifierMixin, _MARS):

@@ -95,6 +95,11 @@ class Partitions:
         return self.select(names).map_partitions(_Task(compute), meta=meta, enforce_metadata=False)
 
 
+def stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Join rows from several partitions, whose categoricals may each know other levels."""
+    return require("dask.dataframe.dispatch", "dask").concat(list(tables))
+
+
 def reduce_partitions(tables: Sequence[Any], compute: Callable[..., T], merge: Callable[[T, T], T]) -> T:
     """Compute on the matching partitions of ``tables`` and merge the results, on whichever scheduler is current."""
     delayed, callbacks = require("dask", "dask").delayed, require("dask.callbacks", "dask")

@@ -1,5 +1,6 @@
 """The factors of a MARS formula, read back from their spelling: a hinge or a line in a number, or a condition."""
 
+import math
 from typing import NamedTuple
 
 from regformula.design.design import Design
@@ -15,9 +16,22 @@ class Ramp(NamedTuple):
     knot: float
     sign: int
     fill: float | None = None  # what a missing x counts as
+    low: float = -math.inf  # x is held at or above this by pmax, or at or below ``high`` by pmin
+    high: float = math.inf
+
+    @property
+    def limits(self) -> list[float]:
+        return [limit for limit in (self.low, self.high) if math.isfinite(limit)]
+
+    @property
+    def bends(self) -> list[float]:
+        """The values of x at which the slope changes."""
+        return [self.knot, *self.limits] if self.sign else self.limits
 
     def slope(self, lower: float, upper: float) -> int:
-        """Return the slope on a segment that does not have the knot inside it."""
+        """Return the slope on a segment that has no bend inside it."""
+        if upper <= self.low or lower >= self.high:
+            return 0
         active = lower >= self.knot if self.sign > 0 else upper <= self.knot
         return self.sign * active if self.sign else 1
 
@@ -48,8 +62,18 @@ def read_factor(node: Node, design: Design) -> Ramp | Condition:
 
 
 def _ramp(x: Node, knot: float, sign: int) -> Ramp:
-    fill = _literal(x.args[1]) if x.calls("coalesce") and len(x.args) == 2 else None
+    if (high := _second_argument(x, "pmin")) is not None:
+        ramp = _ramp(x.args[0], knot, sign)
+        return ramp._replace(high=min(high, ramp.high))
+    if (low := _second_argument(x, "pmax")) is not None:
+        ramp = _ramp(x.args[0], knot, sign)
+        return ramp._replace(low=max(low, ramp.low))
+    fill = _second_argument(x, "coalesce")
     return Ramp(x if fill is None else x.args[0], knot, sign, fill)
+
+
+def _second_argument(node: Node, function: str) -> float | None:
+    return _literal(node.args[1]) if node.calls(function) and len(node.args) == 2 else None
 
 
 def _literal(node: Node) -> float | None:

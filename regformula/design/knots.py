@@ -25,8 +25,13 @@ def knots_along(grid: Grid, name: str, held: Row) -> np.ndarray:
     if not (insides and grid[name].between):
         return np.empty(0)
     line = _Line(grid, name, held)
-    found = np.sort([x for inside in insides for x in line.solutions(inside, 0.0) if line.crosses(inside, x)])
+    knots = [x for inside in insides for x in line.solutions(inside, 0.0) if line.crosses(inside, x)]
+    found = np.sort([*knots, *(x for inside in insides for x in line.stops(inside))])
     return found[np.diff(found, prepend=-np.inf) > _SAME * np.ptp(line.observed)]  # a pair of hinges shares its knot
+
+
+def _is_limited(node: Node) -> bool:
+    return (node.calls("pmin") or node.calls("pmax")) and len(node.args) == 2 and not node.args[1].names
 
 
 class _Line:
@@ -51,9 +56,17 @@ class _Line:
                 yield each
             elif function is not None and function.straight:
                 yield from self.solutions(inner.args[0], self._argument(inner, each))
+            elif _is_limited(inner):
+                yield from self.solutions(inner.args[0], each)
             elif function is not None and canonical(inner.value) == "abs":
                 yield from self.solutions(inner.args[0], each)
                 yield from self.solutions(inner.args[0], -each)
+
+    def stops(self, node: Node) -> Iterator[float]:
+        """Yield the values inside the column's range at which ``pmin`` or ``pmax`` levels an expression off."""
+        for part in filter(_is_limited, node.walk()):
+            if self.name in part.args[0].names and (limit := self._constant(part.args[1])) is not None:
+                yield from (x for x in self.solutions(part.args[0], limit) if self.observed[0] < x < self.observed[-1])
 
     def crosses(self, node: Node, x: float) -> bool:
         """Tell whether an expression turns positive, or stops being so, at a value inside the column's range."""

@@ -63,6 +63,13 @@ class ModelFrame:
         repeated = 0 if chunk.repeats is None else int(chunk.repeats.sum()) - chunk.size
         return replace(self, held=chunk, counts=replace(self.counts, used=chunk.size, repeated=repeated))
 
+    def on(self, frame: Frame) -> "ModelFrame":
+        """Return the same model on some rows of its table, with the levels and statistics of the whole."""
+        rows = self.selector.rows(frame)
+        repeated = 0 if rows.repeats is None else int(rows.repeats.sum()) - rows.count
+        counts = RowCounts(rows.count, repeated=repeated)
+        return replace(self, spec=self.spec.on(frame), counts=counts, rows=rows, held=None)
+
     def in_memory(self, purpose: str) -> SelectedRows:
         if self.rows is None:
             raise DataError(f"{purpose} needs the rows in memory. Fit on data.compute(), or on a sample of the rows.")

@@ -1,6 +1,6 @@
 """From the variables of a formula to the columns that MARS searches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -30,6 +30,16 @@ class Column(NamedTuple):
     has_gaps: bool  # the variable does, in the rows searched
     level: str = ""
     fill: float = np.nan  # the number that stands in for a gap
+    code: int = -1  # of the level, or of a factor's gaps
+
+    def values(self, data: np.ndarray) -> np.ndarray:
+        """Return the column, from its variable's numbers or codes."""
+        if self.variable.kind == "factor":
+            return (data == self.code).astype(float)
+        x = np.ascontiguousarray(Value(data).widened().data, float)
+        if self.role == "gap":
+            return np.isnan(x).astype(float)
+        return np.where(np.isnan(x), self.fill, x) if self.has_gaps else x
 
 
 def check_candidates(formula: Formula) -> None:
@@ -56,6 +66,12 @@ def _check_one_response(response: Node) -> None:
         )
 
 
+def check_variables(model_frame: ModelFrame) -> None:
+    for node, variable in model_frame.design.variables.items():
+        if variable.kind == "matrix":
+            raise node.error("mars finds the curve itself, and takes one column per variable. Name the plain variable.")
+
+
 def search_problem(
     model_frame: ModelFrame, linear: Sequence[str], interactions: Sequence[Any] | None, family: Family
 ) -> tuple[mars.Problem, list[Column]]:
@@ -64,18 +80,16 @@ def search_problem(
     chunk, variables = _as_observations(model_frame.whole("mars"), family), model_frame.design.variables
     check_magnitude(chunk.y)
     nodes = list(variables)
-    straight = {_find(name, nodes, "linear") for name in linear}
+    straight = {find_candidate(name, nodes, "linear") for name in linear}
     columns, arrays, owners, is_linear = [], [], [], []
     for number, (node, variable) in enumerate(variables.items()):
-        if variable.kind == "matrix":
-            raise node.error("mars finds the curve itself, and takes one column per variable. Name the plain variable.")
         if variable.kind == "number":
             found = _number_columns(variable, chunk.values[node], chunk.repeats)
         else:
             found = _factor_columns(variable, chunk.values[node])
-        for column, array in found:
+        for column in found:
             columns.append(column)
-            arrays.append(array)
+            arrays.append(column.values(chunk.values[node]))
             owners.append(number)
             is_linear.append(column.role != "number" or number in straight)
     problem = mars.Problem(
@@ -92,9 +106,20 @@ def search_problem(
     return mars.tabulated(problem) if family.weights_count else problem, columns
 
 
+def on_rows(problem: mars.Problem, columns: Sequence[Column], model_frame: ModelFrame) -> mars.Problem:
+    """Return a problem with the same columns, on other rows."""
+    chunk = _as_observations(model_frame.whole("mars"), problem.family)
+    arrays = [column.values(chunk.values[column.variable.node]) for column in columns]
+    return replace(
+        problem, columns=arrays, y=chunk.observed, weights=chunk.weights, offset=chunk.offset, repeats=chunk.repeats
+    )
+
+
 def observation_counts(chunk: Chunk, family: Family) -> np.ndarray | None:
     """Return the rows or trials that each row stands for, or None if each is one observation whatever its weight."""
-    if not family.weights_count or chunk.weights is None or chunk.weights.sum() > _MOST_COUNTED:
+    if not family.weights_count:
+        return chunk.repeats  # which only a sample has
+    if chunk.weights is None or chunk.weights.sum() > _MOST_COUNTED:
         return None
     if chunk.trials is not None:
         return np.rint(chunk.trials) if chunk.repeats is None else np.rint(chunk.trials) * chunk.repeats
@@ -122,29 +147,23 @@ def _lower_median(x: np.ndarray, repeats: np.ndarray | None) -> float:
     return float(x[order[so_far.searchsorted(so_far[-1] / 2)]])
 
 
-def _number_columns(
-    variable: Variable, data: np.ndarray, repeats: np.ndarray | None
-) -> Iterator[tuple[Column, np.ndarray]]:
-    """Yield the numbers; if they have gaps, with the median in those, and then the indicator of the gaps."""
-    x = np.ascontiguousarray(Value(data).widened().data, float)
-    gaps = np.isnan(x)
+def _number_columns(variable: Variable, data: np.ndarray, repeats: np.ndarray | None) -> list[Column]:
+    """Return the numbers; if they have gaps, with the median in those, and then the indicator of the gaps."""
+    gaps = np.isnan(data)
     if not gaps.any():
-        yield Column(variable, "number", False), x
-        return
-    present = x[~gaps]
+        return [Column(variable, "number", False)]
+    present = Value(data).widened().data[~gaps]
     fill = _lower_median(present, None if repeats is None else repeats[~gaps]) if present.size else 0.0
-    yield Column(variable, "number", True, fill=fill), np.where(gaps, fill, x)
-    yield Column(variable, "gap", True), gaps.astype(float)
+    return [Column(variable, "number", True, fill=fill), Column(variable, "gap", True)]
 
 
-def _factor_columns(variable: Variable, codes: np.ndarray) -> Iterator[tuple[Column, np.ndarray]]:
-    """Yield the indicator of each level, and of any gaps. Of just two, the first would add nothing."""
+def _factor_columns(variable: Variable, codes: np.ndarray) -> list[Column]:
+    """Return the indicator of each level, and of any gaps. Of just two, the first would add nothing."""
     has_gaps = bool(codes.min() < 0)
-    columns = {code: Column(variable, "level", has_gaps, level) for code, level in enumerate(variable.levels)}
+    columns = [Column(variable, "level", has_gaps, level, code=code) for code, level in enumerate(variable.levels)]
     if has_gaps:
-        columns[-1] = Column(variable, "gap", True)
-    for code, column in list(columns.items())[len(columns) == 2 :]:
-        yield column, (codes == code).astype(float)
+        columns.append(Column(variable, "gap", True))
+    return columns[1:] if len(columns) == 2 else columns
 
 
 def _check_size(model_frame: ModelFrame) -> None:
@@ -159,7 +178,7 @@ def _check_size(model_frame: ModelFrame) -> None:
         )
 
 
-def _find(name: str, nodes: Sequence[Node], argument: str) -> int:
+def find_candidate(name: str, nodes: Sequence[Node], argument: str) -> int:
     """Return the position of the variable that ``name`` means, as a column's name or as in the formula."""
     spellings = {node.value if node.kind == "name" else node.text: number for number, node in enumerate(nodes)}
     if name in spellings:
@@ -178,6 +197,6 @@ def _allowed_pairs(interactions: Sequence[Any], nodes: Sequence[Node]) -> np.nda
             parsed = None if entry in plain else parse_expression(entry)
             crossed = parsed is not None and parsed.kind == "chain" and parsed.joints[0] in ":*"
             entry = [arg.text for arg in parsed.args] if parsed and crossed else [entry]
-        group = [_find(name, nodes, "interactions") for name in entry]
+        group = [find_candidate(name, nodes, "interactions") for name in entry]
         allowed[np.ix_(group, group) if len(group) > 1 else group] = True
     return allowed | allowed.T

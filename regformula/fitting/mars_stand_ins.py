@@ -32,7 +32,7 @@ def with_stand_ins(
         elif fills_gaps:
             if hinge.column not in medians:
                 medians[hinge.column] = quantiles_of(problem.columns[hinge.column], _HALF, problem.repeats)
-            as_written = mars.Hinge(0, hinge.sign, writer.shortened(hinge.column, hinge.knot))
+            as_written = writer.as_written(hinge)._replace(column=0)
             found[node] = StandIn(as_written.values([medians[hinge.column]]).item(), True)
     return replace(design, sources=writer.sources(terms), stand_ins=found)
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from regformula.formula.parser import parse_expression
 from regformula.formula.terms import Formula
 from regformula.formula.tree import Node, quote_text
 from regformula.formula.value import CATEGORICAL, Kind
-from regformula.numerics.mars import Hinge, HingeTerm, Problem
+from regformula.numerics.mars import NO_STOP, Hinge, HingeTerm, Problem
 
 _WHOLE = re.compile(r"-?\d{1,15}")
 
@@ -29,6 +30,12 @@ class TermWriter:
         self._texts: dict[Hinge, str] = {}
         self._nodes: dict[Hinge, Node] = {}
         self._shortened: dict[tuple[int, float], float] = {}
+
+    def describing(self, problem: Problem) -> "TermWriter":
+        """Return a writer for another problem with the same columns. It spells what this one has spelt alike."""
+        writer = copy(self)
+        writer.problem = problem
+        return writer
 
     @staticmethod
     def in_order(terms: Iterable[HingeTerm]) -> list[HingeTerm]:
@@ -90,12 +97,19 @@ class TermWriter:
             self._shortened[column, value] = round(value, 10 - math.floor(math.log10(distances[middle])))
         return self._shortened[column, value]
 
+    def as_written(self, hinge: Hinge) -> Hinge:
+        """Return a hinge with its numbers shortened."""
+        stop = NO_STOP if hinge.stop == NO_STOP else self.shortened(hinge.column, hinge.stop)
+        return hinge._replace(knot=self.shortened(hinge.column, hinge.knot), stop=stop)
+
     def _hinge(self, hinge: Hinge) -> str:
         column = self.columns[hinge.column]
         x = column.variable.node.text
         if column.has_gaps:
             x = f"coalesce({x}, {_number(self.shortened(hinge.column, column.fill))})"
-        knot = self.shortened(hinge.column, hinge.knot)
+        _, _, knot, _, stop = self.as_written(hinge)
+        if stop != NO_STOP:
+            x = f"{'pmax' if hinge.sign < 0 else 'pmin'}({x}, {_number(stop)})"
         if hinge.sign < 0:
             return f"h({_number(knot)} - {x})" if knot else f"h(-{x})"
         shifted = f"{x} {'-' if knot > 0 else '+'} {_number(abs(knot))}" if knot else x

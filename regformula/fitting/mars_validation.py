@@ -10,8 +10,8 @@ from regformula.data.specification import Specification
 from regformula.design.design import Design
 from regformula.design.model_frame import ModelFrame, build_model_frame
 from regformula.fitting.fit import Options
-from regformula.fitting.mars import MarsOptions, rows_to_search
-from regformula.fitting.mars_columns import Column, search_problem
+from regformula.fitting.mars import MarsOptions, problem_to_search, rows_to_search
+from regformula.fitting.mars_columns import Column
 from regformula.fitting.mars_stand_ins import with_stand_ins
 from regformula.fitting.mars_terms import TermWriter
 from regformula.fitting.model import make_solver
@@ -37,8 +37,9 @@ def predict_out_of_fold(spec: Specification, options: MarsOptions) -> np.ndarray
 
 
 def _searched(spec: Specification, options: MarsOptions) -> tuple[ModelFrame, mars.Problem, list[Column]]:
-    searched = rows_to_search(spec, options)
-    return searched, *search_problem(searched, options.linear, options.interactions, options.family)
+    searched = rows_to_search(spec, options).searched
+    writer = problem_to_search(searched, options)
+    return searched, writer.problem, writer.columns
 
 
 def validate(spec: Specification, options: MarsOptions, mean: np.ndarray) -> Validation:

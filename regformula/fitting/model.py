@@ -72,6 +72,7 @@ class Training(NamedTuple):
     model_frame: ModelFrame
     solver: Solver
     procedure: Procedure
+    sample: ModelFrame | None = None  # typical rows of a Dask frame, if the fit drew any
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,11 @@ class Model:
 
     def model_frame(self, purpose: str) -> ModelFrame:
         return self.training(purpose).model_frame
+
+    def typical_rows(self, purpose: str) -> ModelFrame:
+        """Return the rows to describe or draw the model on: all of them, or the fit's sample of a Dask frame."""
+        training = self.training(purpose)
+        return training.sample or training.model_frame
 
 
 def make_solver(model_frame: ModelFrame, blocks: Sequence[Block], options: Options) -> Solver:
@@ -122,7 +128,7 @@ def change_covariance(model: Model, options: Options, groups: Any, time: Any) ->
 
     Newey-West errors keep the fit's own time, unless another is given.
     """
-    model_frame, solver, procedure = model.training("another covariance")
+    model_frame, solver, procedure, _ = model.training("another covariance")
     spec, used = model_frame.spec, None if model_frame.rows is None else model_frame.rows.mask
     if groups is not None or spec.clusters:
         spec = spec.clustered(groups, used)

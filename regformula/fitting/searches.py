@@ -103,6 +103,10 @@ class MarsSearch:
     incomplete: bool = False  # whether gaps in the candidates kept rows out of the search
     zeros_and_ones: bool = False  # whether the response is nothing else
     candidate_of: dict[Node, str] = field(default_factory=dict)  # the candidate behind each factor of the terms
+    kept: tuple[str, ...] = ()  # the terms that the user held in
+    monotone: dict[str, str] = field(default_factory=dict)  # "increasing" or "decreasing", by candidate
+    sized: bool = False  # whether the user chose the number of terms
+    sample: int | None = None  # the rows that were searched, if they were a sample
     shares: dict[str, float] | None = None  # the greatest first; found when first wanted, and not in formats 1 and 2
     segments: tuple[Segment, ...] | None = None  # found when they are first wanted
     validation: Validation | None = None  # computed when it is first wanted, and before saving

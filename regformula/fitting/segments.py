@@ -60,7 +60,7 @@ class _Rows:
 
 
 def _segments(variable: Node, shares: list[_Share], rows: _Rows | None) -> Iterator[Segment]:
-    knots = sorted({share.ramp.knot for share in shares if share.ramp.sign})
+    knots = sorted({bend for share in shares for bend in share.ramp.bends})
     x = None if rows is None else rows.values(variable)
     for lower, upper in pairwise([-np.inf, *knots, np.inf]):
         active = [(sign * b, others) for ramp, b, others in shares if (sign := ramp.slope(lower, upper))]

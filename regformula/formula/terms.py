@@ -3,14 +3,15 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 from regformula.errors import FormulaError
 from regformula.formula.absorbed import read_effects, refuse_instruments, split_at_bar
 from regformula.formula.evaluate import unknown_name
 from regformula.formula.expansion import Expansion, is_dot, is_offset
-from regformula.formula.from_formulaic import FormulaLike, formula_text
+from regformula.formula.from_formulaic import FormulaLike, formula_text, with_tilde
 from regformula.formula.parser import parse_formula
-from regformula.formula.tree import Node, Term, column_node
+from regformula.formula.tree import Node, Term, column_node, quote_name
 
 
 def term_label(term: Term) -> str:
@@ -92,6 +93,15 @@ def _read(text: str, columns: tuple[str, ...], absorbing: bool) -> Formula:
     absorbed = read_effects(effects, left, None)
     refuse_instruments(formula.terms, absorbed, effects)
     return formula.absorbing(absorbed)
+
+
+def terms_text(given: Any, columns: Collection[str]) -> str:
+    """Return a formula's text for terms that come as a formula, as a list of labels, or as a fit."""
+    given = getattr(given, "terms", given)
+    if isinstance(given, FormulaLike):
+        return with_tilde(given)
+    labels = (quote_name(name) if name in columns else name for name in given)
+    return "~ " + (" + ".join(f"({label})" for label in labels) or "1")
 
 
 def update_formula(old: Formula, given: FormulaLike, columns: Collection[str], absorbing: bool = False) -> Formula:

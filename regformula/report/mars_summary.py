@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from regformula.errors import counted
+from regformula.errors import counted, listing
 from regformula.fitting.fit import Fit
 from regformula.fitting.mars import gcv, grsq
 from regformula.fitting.searches import MarsSearch, PathStep, Validation
@@ -23,6 +23,8 @@ def mars_summary(fit: Fit, search: MarsSearch, validation: Validation | None, di
     params = fit.estimates.params
     used = {name for node in fit.design.formula.variables for name in node.names}
     pruning = {"gcv": "GCV", "cv": "Cross-validation"}.get(search.prune)
+    if search.sized:
+        pruning = "n_terms"
     words = TermWords(fit.design)
     notes = [
         *slope_sentences(fit, search.segments or (), digits),
@@ -30,6 +32,7 @@ def mars_summary(fit: Fit, search: MarsSearch, validation: Validation | None, di
         f"The forward pass stopped at {counted(search.path[0].terms, 'term')}: {search.stop_reason}.",
         (f"{pruning} kept {params.size}" if pruning else "All were kept")
         + f", in {counted(len(used), 'column')} of the data. h(e) is max(0, e).",
+        *_control_notes(search),
         *words.notes(),
         *_term_notes(fit, search, digits),
         *_family_notes(fit, search, validation),
@@ -55,10 +58,25 @@ def mars_summary(fit: Fit, search: MarsSearch, validation: Validation | None, di
 
 
 def _searched(fit: Fit, search: MarsSearch) -> list[str]:
-    """Say so if gaps in the candidates kept rows out of the search."""
-    if search.rows == fit.rows and not search.incomplete:
-        return []
-    return [f'The search used only the {search.rows:,} rows complete for every candidate; missing="keep" uses all.']
+    """Say so if the search did not use every row."""
+    lines = []
+    if search.rows != fit.rows or search.incomplete:
+        lines.append(
+            f'The search used only the {search.rows:,} rows complete for every candidate; missing="keep" uses all.'
+        )
+    if search.sample is not None:
+        lines.append(f"The terms were searched on a sample of {search.sample:,} rows, and fitted on all.")
+    return lines
+
+
+def _control_notes(search: MarsSearch) -> Iterator[str]:
+    if search.kept:
+        yield f"keep held in {listing(search.kept)}."
+    for direction, turn in (("increasing", "falls"), ("decreasing", "rises")):
+        if names := [name for name, word in search.monotone.items() if word == direction]:
+            yield f"Monotone {direction}: the prediction never {turn} with {', '.join(names)}."
+    if search.sample is not None:
+        yield "Importance, average slopes, plots and cross-validation come from a sample too."
 
 
 def _term_notes(fit: Fit, search: MarsSearch, digits: int | None) -> Iterator[str]:

@@ -56,7 +56,11 @@ class TermWords:
 
     def _number(self, node: Node, ramp: Ramp) -> str:
         if _is_date(self.design, ramp.variable) and (ramp.fill is None or ramp.variable in self.fills):
-            sides = [ramp.variable.text, quote_text(_value(self.design, ramp.variable, ramp.knot))]
+            x = ramp.variable.text
+            for function, limit in (("pmax", ramp.low), ("pmin", ramp.high)):
+                if not isinf(limit):
+                    x = f"{function}({x}, {quote_text(_value(self.design, ramp.variable, limit))})"
+            sides = [x, quote_text(_value(self.design, ramp.variable, ramp.knot))]
             return f"{'h' * abs(ramp.sign)}({' - '.join(sides[::-1] if ramp.sign < 0 else sides)})"
         text = node.text.removeprefix("I") if node.calls("I") else node.text
         if ramp.variable not in self.fills:

@@ -6,7 +6,7 @@ from typing import Any
 from regformula.fitting.model import Model
 from regformula.results import storage
 from regformula.results.glm import GLMResult
-from regformula.results.mars import MARSResult
+from regformula.results.mars_result import MARSResult
 from regformula.results.ols import OLSResult
 
 

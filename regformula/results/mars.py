@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Never, get_args
 
 import numpy as np
 
 from regformula.data.specification import specify
 from regformula.errors import check_choice
 from regformula.fitting.mars import MarsOptions, Missing, fit_mars
+from regformula.fitting.mars_controls import DIRECTIONS
 from regformula.formula.from_formulaic import FormulaLike
+from regformula.formula.terms import terms_text
 from regformula.numerics.bounds import Bounds
 from regformula.numerics.families import Family, family_named
 from regformula.numerics.mars import Prune, Settings
+from regformula.results.earth_calls import refuse_keywords
 from regformula.results.mars_result import MARSResult
 
 _LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log", "gamma": "log", "tweedie": "log"}
@@ -25,6 +28,9 @@ def mars(
     family: str = "gaussian",
     power: float | None = None,
     degree: int = 1,
+    n_terms: int | None = None,
+    keep: FormulaLike | Sequence[str] | None = None,
+    monotone: Mapping[str, str] | None = None,
     max_terms: int | None = None,
     max_knots: int = 256,
     penalty: float | None = None,
@@ -38,6 +44,7 @@ def mars(
     missing: Missing = "keep",
     bounds: str | tuple[float | None, float | None] | None = "auto",
     env: Mapping[str, Any] | None = None,
+    **elsewhere: Never,
 ) -> MARSResult:
     """Find hinge terms, and products of them, that fit the data; the result is itself a formula.
 
@@ -46,7 +53,7 @@ def mars(
     formula
         The response and the candidate variables, joined by ``+``. They may be transformed, or factors.
     data, weights, subset, env
-        As for ``ols``, but in memory.
+        As for ``ols``. Of a large Dask frame a sample is searched, and the terms are fitted on all rows.
     family
         "gaussian" is least squares. "binomial" models log odds, and "poisson", "gamma" and "tweedie" a log mean, for
         the responses that ``glm`` takes.
@@ -54,6 +61,12 @@ def mars(
         That of the Tweedie family, as in ``glm``.
     degree
         The most variables in one product.
+    n_terms
+        The number of terms to take from the pruning path, the intercept included, in place of ``prune``.
+    keep
+        Terms that must stay, as in ``step``: a variable as a line or with all its levels, a hinge, or a product.
+    monotone
+        "increasing" or "decreasing", by variable. It holds for every row, beyond the data too.
     max_terms
         The most terms that the forward pass may reach, the intercept included.
     max_knots
@@ -67,13 +80,15 @@ def mars(
     interactions
         What may share a product: ``"a:b"`` allows that pair, and ``"a"`` allows a with anything. None allows all.
     folds, seed
-        The cross-validation behind ``prune="cv"``, ``cv_rsquared`` and prediction intervals.
+        The cross-validation behind ``prune="cv"``, ``cv_rsquared`` and prediction intervals. The seed also draws the
+        sample of a Dask frame.
     missing
         "keep" uses every row that has a response, and lets a gap carry signal. "drop" searches the rows that are
         complete for every candidate, and "raise" refuses the others.
     bounds
         What predictions are held within. "auto" is the range of the response, less any offset, widened by half on
-        each side; the manual has the other families' rules. A pair gives your own, with None for an open side;
+        each side, and not below zero if the response never is; the manual has the other families' rules.
+        A pair gives your own, with None for an open side;
         None gives the bare formula.
 
     Examples
@@ -82,26 +97,55 @@ def mars(
     >>> rf.mars("Volume ~ Girth", rf.datasets.load("trees"), max_knots=1, prune="none").formula
     'Volume ~ h(Girth - 12.9) + h(12.9 - Girth)'
     """
+    refuse_keywords(elsewhere, "mars")
     check_choice("family", family, tuple(_LINKS))
     check_choice("prune", prune, get_args(Prune))
     check_choice("missing", missing, get_args(Missing))
+    sizes = {name: size for name, size in (("n_terms", n_terms), ("max_terms", max_terms)) if size is not None}
     counts = {"degree": (degree, 1), "max_knots": (max_knots, 1), "folds": (folds, 2), "seed": (seed, 0)}
-    for name, (count, least) in (counts | {"max_terms": (1 if max_terms is None else max_terms, 1)}).items():
+    for name, (count, least) in (counts | {name: (size, 1) for name, size in sizes.items()}).items():
         if not isinstance(count, Integral) or count < least:
             raise ValueError(f"{name} must be a whole number of at least {least}, not {count!r}.")
+    if n_terms is not None:
+        _check_n_terms(n_terms, max_terms, prune)
     if penalty is not None and not (isinstance(penalty, Real) and 0 <= penalty < np.inf):
         raise ValueError(f"penalty must be None or a number of at least 0, not {penalty!r}.")
     pairs = None if interactions is None else _several(interactions)
     if pairs and degree == 1:
         raise ValueError("interactions were named, but degree=1 allows none. Pass degree=2.")
-    most, charge = None if max_terms is None else int(max_terms), None if penalty is None else float(penalty)
     chosen = family_named(family, _LINKS[family], power)
     settings = Settings(
-        int(degree), most, int(max_knots), charge, prune, int(folds), int(seed), _bounds(bounds, chosen)
+        degree=int(degree),
+        max_terms=None if max_terms is None else int(max_terms),
+        max_knots=int(max_knots),
+        penalty=None if penalty is None else float(penalty),
+        prune=prune,
+        folds=int(folds),
+        seed=int(seed),
+        bounds=_bounds(bounds, chosen),
+        n_terms=None if n_terms is None else int(n_terms),
     )
-    options = MarsOptions(settings, _several(linear), pairs, missing, chosen)
     spec = specify(formula, data, weights, subset, "drop" if missing == "keep" else missing, env)
+    kept = None if keep is None else terms_text(keep, spec.source.names)
+    options = MarsOptions(settings, _several(linear), pairs, missing, chosen, kept, _directions(monotone))
     return MARSResult(fit_mars(spec, options), options)
+
+
+def _check_n_terms(n_terms: int, max_terms: int | None, prune: str) -> None:
+    if prune != "gcv":
+        raise ValueError(f"n_terms and prune={prune!r} both choose the size of the model. Pass one of them.")
+    if max_terms is not None and n_terms > max_terms:
+        raise ValueError(f"n_terms is {n_terms}, and max_terms lets the search find only {max_terms}.")
+
+
+def _directions(monotone: Any) -> dict[str, str]:
+    if monotone is None:
+        return {}
+    if not isinstance(monotone, Mapping) or not all(isinstance(name, str) for name in monotone):
+        raise TypeError(f'monotone must map names to directions, as in {{"income": "decreasing"}}, not {monotone!r}.')
+    for name, word in monotone.items():
+        check_choice(f"monotone[{name!r}]", word, tuple(DIRECTIONS))
+    return dict(monotone)
 
 
 def _bounds(given: Any, family: Family) -> Bounds | Literal["auto"] | None:

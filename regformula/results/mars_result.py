@@ -58,7 +58,9 @@ class MARSResult(SumsOfSquares, Deviances):
     def _out_of_fold(self) -> tuple[Specification, MarsOptions, np.ndarray]:
         """What was searched, how, and each row's prediction from a search that never saw it."""
         assert self._options is not None
-        spec = self._specification()
+        spec, sample = self._specification(), self._model.training("cross-validation").sample
+        if sample is not None:
+            spec = spec.on(sample.in_memory("cross-validation").evaluator.frame)
         return spec, self._options, predict_out_of_fold(spec, self._options)
 
     @cached_property
@@ -80,15 +82,15 @@ class MARSResult(SumsOfSquares, Deviances):
         """The fit with its variables' shares, if it has the rows to find them from."""
         if self._model.data is None:
             return self._fit
-        shares = find_shares(self._fit, self._search, self._model.data.model_frame)
+        shares = find_shares(self._fit, self._search, self._model.typical_rows("importance()"))
         return replace(self._fit, search=replace(self._search, shares=shares))
 
     @cached_property
     def _described_search(self) -> MarsSearch:
         if self._search.segments is not None:
             return self._search
-        training = self._model.data  # a file of format 1 has neither the segments nor the rows
-        segments = find_segments(self._ranked, training and training.model_frame)
+        has_rows = self._model.data is not None  # a file of format 1 has neither the segments nor the rows
+        segments = find_segments(self._ranked, self._model.typical_rows("segments()") if has_rows else None)
         return replace(_search_of(self._ranked), segments=segments)
 
     def _describe(self) -> Fit:
@@ -286,7 +288,7 @@ class MARSResult(SumsOfSquares, Deviances):
         """
         if which == "lift" or new is not None:
             return self._plot_lift(which, ax, new)
-        model_frame = self._model.model_frame("plot()")
+        model_frame = self._model.typical_rows("plot()")
         calibrated = self.family == "binomial" and which in (None, "calibration")
         return plots().mars_overview(self._saved() if calibrated else self._ranked, model_frame, which, ax)
 
@@ -321,5 +323,5 @@ class MARSResult(SumsOfSquares, Deviances):
         """
         if isinstance(alpha, str):
             check_choice("alpha, if it is no number,", alpha, ("auto", None))
-        model_frame = self._model.model_frame("plot_effects()")
+        model_frame = self._model.typical_rows("plot_effects()")
         return plots().mars_effects(self._ranked, model_frame, variables, ax, scale, alpha, self.predict)

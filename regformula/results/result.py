@@ -265,7 +265,7 @@ class Result:
 
     def plot_surface(self, x: str, y: str, ax: "Axes | None" = None) -> "Figure":
         """Draw the fit over two columns, with the others at their medians or most frequent levels."""
-        return plots().surface(self._fit, self._model.model_frame("plot_surface()"), x, y, ax)
+        return plots().surface(self._fit, self._model.typical_rows("plot_surface()"), x, y, ax)
 
     def plot_contributions(self, row: Any, ax: "Axes | None" = None) -> "Figure":
         """Draw why one row scored as it did: its ``contributions``, as bars from the baseline to the prediction.
@@ -368,7 +368,7 @@ class Deviances(Result):
         if which != "lift":
             raise ValueError('new= is for the lift chart alone. Write plot("lift", new=...).')
         if new is None:
-            lift = fitted_lift(self._fit, self._model.model_frame('plot("lift") without new='))
+            lift = fitted_lift(self._fit, self._model.typical_rows('plot("lift") without new='))
         else:
             lift = new_lift(self._fit, new)
         return plots().lift_chart(self._fit, lift, ax)

@@ -92,7 +92,7 @@ def _deviances(family: Family, y: np.ndarray, means: np.ndarray) -> np.ndarray:
 
 def _held_out(model: Model, fold: Fold, repeats: np.ndarray | None, number: int) -> np.ndarray:
     """Predict one fold from the others."""
-    model_frame, _, (run, spec) = model.training("cv=")
+    model_frame, _, (run, spec), _ = model.training("cv=")
     rows = model_frame.in_memory("cv=")
     left = np.ones(rows.count) if repeats is None else repeats.copy()
     left[fold.rows] -= fold.repeats

@@ -10,10 +10,10 @@ from regformula.design.margins import Margins
 from regformula.design.model_frame import ModelFrame, build_model_frame
 from regformula.errors import DataError, FormulaError, listing
 from regformula.fitting.model import Model, Solver, make_solver
-from regformula.formula.from_formulaic import FormulaLike, with_tilde
+from regformula.formula.from_formulaic import FormulaLike
 from regformula.formula.parser import parse_formula
-from regformula.formula.terms import Formula, read_formula, term_label, update_formula
-from regformula.formula.tree import Node, Term, quote_name
+from regformula.formula.terms import Formula, read_formula, term_label, terms_text, update_formula
+from regformula.formula.tree import Node, Term
 
 TermsLike: TypeAlias = FormulaLike | Sequence[str]
 
@@ -21,11 +21,7 @@ TermsLike: TypeAlias = FormulaLike | Sequence[str]
 def read_terms(model: Model, given: Any, argument: str) -> Formula:
     """Read a formula or a list of labels. The dot is the fit's terms, or with a response the data's columns."""
     spec = model.model_frame(argument).spec
-    given = getattr(given, "terms", given)  # another fit stands for its terms
-    if isinstance(given, FormulaLike):
-        text = with_tilde(given)
-    else:
-        text = "~ " + (" + ".join(f"({_label(name, spec.source.names)})" for name in given) or "1")
+    text = terms_text(given, spec.source.names)
     left = parse_formula(text)[0]
     if left is None or left.key == ".":
         formula = update_formula(spec.formula, text, spec.source.names)
@@ -40,10 +36,6 @@ def read_terms(model: Model, given: Any, argument: str) -> Formula:
             f"{argument} has other absorbed effects than the fit, and a search keeps those. Omit the bar."
         )
     return formula
-
-
-def _label(name: str, columns: Iterable[str]) -> str:
-    return quote_name(name) if name in columns else name
 
 
 def kept_terms(model: Model, keep: TermsLike | None) -> set[frozenset[Node]]:

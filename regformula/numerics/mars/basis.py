@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas
 
-from regformula.numerics.mars.problem import EXACT, HingeTerm, Problem
+from regformula.numerics.mars.problem import EXACT, HingeTerm, Problem, term_values
 
 # A column is taken to lie in the model's span when projection leaves less than this share of its squared length.
 SPANNED = 1e-9
@@ -101,6 +101,13 @@ class Basis:
         self.effects.append(effect)
         self.coordinates.append(np.concatenate([along, [left]]))
         return True
+
+    def add_whole(self, term: HingeTerm) -> np.ndarray | None:
+        """Add a term that has no parent at hand. Return its unit column, or None if it adds nothing sound."""
+        column = term_values([term], self._problem)[1] * self.intercept
+        length = float(blas.dnrm2(column))
+        column /= length or 1.0
+        return column if self.add(term, column, length * self.lengths[0]) else None
 
     def forward_pass(self, size: int, stop_reason: str) -> ForwardPass:
         """Return the model of the first ``size`` terms, the intercept among them, in the response's units."""

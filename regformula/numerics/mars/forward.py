@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import blas
 
+from regformula.errors import counted
 from regformula.numerics.mars.basis import Basis, ForwardPass
 from regformula.numerics.mars.candidates import Candidates, Parent
 from regformula.numerics.mars.costs import ABSENT, MIRRORED, NEW_KNOT, Complexity, Costs, gcv
@@ -26,27 +27,38 @@ SHARP_SHARE, SHARP_VARIANCES = 0.02, 20
 LOW_RSQUARED, CLEAR_STEP = 0.1, 20
 
 
-def grow(problem: Problem, settings: Settings, costs: Costs, on_step: OnStep = None) -> ForwardPass:
-    """Run the forward pass."""
+def grow(problem: Problem, settings: Settings, costs: Costs, on_step: OnStep = None, fewest: int = 1) -> ForwardPass:
+    """Run the forward pass. It goes on to the ``fewest`` terms, with the intercept, however little they gain."""
     basis = Basis(problem)
     if basis.total == 0:
         return basis.forward_pass(1, "the response is constant")
-    max_terms, raised_limit = _term_limits(problem, settings)
-    stepper = _Stepper(problem, settings, costs, basis, raised_limit)
-    observations = problem.observations
-    size, weak_steps = 1, 0  # the terms up to the last step that gained enough, and the steps since
-    lowest, idle_steps = gcv(basis.rss, 1, observations), 0  # the best GCV so far, and the steps since
+    usual_limit, limit = _term_limits(problem, settings)
+    forced_limit = settings.max_terms or max(limit, fewest + 1)
+    stepper = _Stepper(problem, settings, costs, basis, forced_limit)
+    size, reason = _step_while_worthwhile(stepper, settings, usual_limit, limit, on_step)
+    while size < fewest and (size < len(basis.terms) or stepper.step(room=forced_limit - size)):
+        size, reason = len(basis.terms), "it had as many as n_terms needs"
+    return basis.forward_pass(size, reason)
+
+
+def _step_while_worthwhile(
+    stepper: "_Stepper", settings: Settings, max_terms: int, raised_limit: int, on_step: OnStep
+) -> tuple[int, str]:
+    """Return the number of terms up to the last step that gained enough, and the reason for stopping."""
+    basis, observations = stepper.basis, stepper.problem.observations
+    size, weak_steps = len(basis.terms), 0  # the weak steps are those since that one
+    lowest, idle_steps = gcv(basis.rss, stepper.complexity.total, observations), 0  # the best GCV, and the steps since
     seeking_product = settings.degree > 1  # until one has lowered GCV
     while True:
         before = basis.rss
         if size >= max_terms and not idle_steps:
             max_terms = raised_limit
         if size >= max_terms:
-            return basis.forward_pass(size, f"it reached the limit of {max_terms} term{'s' * (max_terms > 1)}")
+            return size, f"it reached the limit of {counted(max_terms, 'term')}"
         if before < 0.001 and not weak_steps:
-            return basis.forward_pass(size, "R-squared passed 0.999")
+            return size, "R-squared passed 0.999"
         if stepper.complexity.total >= 0.8 * observations:
-            return basis.forward_pass(size, "there were too few rows for more terms")
+            return size, "there were too few rows for more terms"
         if not stepper.step(room=max_terms - len(basis.terms)):
             break
         if on_step:
@@ -65,15 +77,15 @@ def grow(problem: Problem, settings: Settings, costs: Costs, on_step: OnStep = N
                 break
         if settings.prune == "gcv" and idle_steps >= PATIENCE and not (weak_steps or seeking_product):
             break
-    return basis.forward_pass(size, "no further term improved the fit enough")
+    return size, "no further term improved the fit enough"
 
 
 def _term_limits(problem: Problem, settings: Settings) -> tuple[int, int]:
     """Return the most terms with the intercept, and the most if GCV is still falling when there are so many."""
     if settings.max_terms:
         return settings.max_terms, settings.max_terms
-    usual = max(30, 2 * len(problem.columns))
-    return min(usual, MOST_TERMS) + 1, min(2 * usual, MOST_TERMS) + 1
+    usual, fixed = max(30, 2 * len(problem.columns)), 1 + len(problem.controls.kept)
+    return min(usual, MOST_TERMS) + fixed, min(2 * usual, MOST_TERMS) + fixed
 
 
 def _least_gain(rss: float, observations: int) -> float:
@@ -93,7 +105,8 @@ class _Stepper:
         ranks = knot_ranks(problem.observations, max(1, problem.variables), settings.max_knots)
         self.grid = grid = KnotGrid(problem, ranks)
         self.degree = max(1, min(settings.degree, problem.variables))
-        self.complexity = Complexity(costs, problem.variable, min(max_terms, len(problem.y)))
+        most_knots = min(max_terms, len(problem.y)) + sum(map(len, problem.controls.kept))
+        self.complexity = Complexity(costs, problem.variable, most_knots)
         self.candidates = Candidates(grid, len(problem.y), MAX_PARENTS if self.degree > 1 else 1)
         self.groups = LevelGroups(problem, self.candidates)
         self.noise = ParentNoise(problem, MAX_PARENTS) if costs.noise and self.degree > 1 else None
@@ -122,6 +135,19 @@ class _Stepper:
         # The table learns of new terms only when another step is asked for, so that the last step costs nothing.
         self._projected = 1
         self._waiting = [(0, basis.intercept)]
+        if problem.controls.kept:
+            self._catch_up()  # the intercept becomes a parent on its own
+        for term in problem.controls.kept:
+            self._enter_kept(term)
+
+    def _enter_kept(self, term: HingeTerm) -> None:
+        """Add a term that must stay. The first few that are never negative become parents, as found ones would."""
+        column = self.basis.add_whole(term)
+        if column is None:
+            return
+        self.complexity.count(term, +1)
+        if len(term) < self.degree and column.min() >= 0 and len(self._waiting) < MAX_PARENTS // 2:
+            self._waiting.append((len(self.basis.terms) - 1, column))
 
     def step(self, room: int) -> bool:
         """Add to the model the candidate of at most ``room`` terms with the lowest GCV, if there is one."""

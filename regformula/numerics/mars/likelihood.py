@@ -48,6 +48,8 @@ def methods_for(problem: Problem) -> tuple[Method, ...]:
 def fit_terms(problem: Problem, terms: Sequence[HingeTerm], methods: Sequence[Method]) -> TermFit:
     """Return the fit by the first of some methods that is not separated, or else by the last."""
     X = term_values(terms, problem)
+    if problem.least_squares:
+        return TermFit(terms, _least_squares(problem, X[1:]))
     for method in methods:
         coefficients = _maximise(problem, X, method)
         direction = _separating_direction(problem, X, coefficients) if method == "ml" else None
@@ -60,6 +62,17 @@ def null_deviance(problem: Problem) -> float:
     """Return the least deviance of a constant beside any offset."""
     eta = fit_terms(problem, (), ["ml"]).eta(problem)
     return float(Working(problem.family, problem.y, eta, problem.weights).deviances.sum())
+
+
+def _least_squares(problem: Problem, X: np.ndarray) -> np.ndarray:
+    """Return the intercept, and the coefficients of the rows of ``X``, which are overwritten."""
+    y, shares = problem.less_offset(problem.y), problem.row_weights / problem.row_weights.sum()
+    means, mean, roots = X @ shares, y @ shares, np.sqrt(shares)
+    X -= means[:, None]
+    X *= roots
+    to_coefficients = _orthonormalising(X)
+    slopes = to_coefficients @ (X @ (roots * (y - mean)) @ to_coefficients)
+    return np.concatenate([[mean - means @ slopes], slopes])
 
 
 def _maximise(problem: Problem, X: np.ndarray, method: Method) -> np.ndarray:
@@ -99,8 +112,9 @@ def _maximise(problem: Problem, X: np.ndarray, method: Method) -> np.ndarray:
 
 def _orthonormalising(X: np.ndarray) -> np.ndarray:
     """Return the combinations of the rows of ``X``, a column for each, that are an orthonormal basis of them."""
-    lengths = np.linalg.norm(X, axis=1)
-    values, vectors = np.linalg.eigh(X @ X.T / np.outer(lengths, lengths))
+    products = X @ X.T
+    lengths = np.sqrt(products.diagonal())
+    values, vectors = np.linalg.eigh(products / np.outer(lengths, lengths))
     return (vectors / lengths[:, None])[:, values > _RANK] / np.sqrt(values[values > _RANK])
 
 

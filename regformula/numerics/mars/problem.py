@@ -1,8 +1,9 @@
 """What a MARS search is given, and what it returns."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ TIE = 1e-9
 # A fit that leaves less than this share of the total sum of squares is exact, and what it leaves is rounding.
 EXACT = 1e-18
 
+NO_STOP = math.inf
+
 Prune = Literal["gcv", "cv", "none"]
 OnStep = Callable[[], object] | None
 
@@ -25,23 +28,63 @@ class Hinge(NamedTuple):
     """One factor of a term: max(0, x - knot) for sign 1, max(0, knot - x) for sign -1, x - knot for sign 0.
 
     With a ``group`` of indicator columns it is their sum instead, and ``column`` serves only to name their variable.
+    A hinge with a ``stop`` levels off where x reaches that value.
     """
 
     column: int
     sign: int
     knot: float
     group: tuple[int, ...] = ()
+    stop: float = NO_STOP
+
+    @property
+    def bends(self) -> tuple[float, ...]:
+        """The values of x at which the slope changes."""
+        if not self.sign:
+            return ()
+        return (self.knot,) if self.stop == NO_STOP else (self.knot, self.stop)
+
+    def slope(self, lower: float, upper: float) -> int:
+        """Return the slope on a segment that has no bend inside it."""
+        if not self.sign:
+            return 1
+        end = self.sign * math.inf if self.stop == NO_STOP else self.stop
+        is_active = min(self.knot, end) <= lower and upper <= max(self.knot, end)
+        return self.sign if is_active else 0
 
     def values(self, columns: Sequence[np.ndarray]) -> np.ndarray:
         """Evaluate the factor on every row."""
         if self.group:
             return reduce(np.add, (columns[level] for level in self.group))
         x = columns[self.column]
+        if self.stop != NO_STOP:
+            x = np.maximum(x, self.stop) if self.sign < 0 else np.minimum(x, self.stop)
         shifted = self.knot - x if self.sign < 0 else x - self.knot
         return np.maximum(shifted, 0.0, out=shifted) if self.sign else shifted
 
 
 HingeTerm = tuple[Hinge, ...]
+
+
+def plain(term: HingeTerm) -> HingeTerm:
+    """Write a lone x - min as x: beside the intercept they are the same model."""
+    return (term[0]._replace(knot=0.0),) if len(term) == 1 and term[0].sign == 0 else term
+
+
+@dataclass(frozen=True)
+class Controls:
+    """What the user holds a model to."""
+
+    kept: tuple[HingeTerm, ...] = ()  # the terms that must stay
+    directions: Mapping[int, int] = field(default_factory=dict)  # 1 for a column that it must rise along, -1 to fall
+    indicators: frozenset[int] = frozenset()  # the columns that lie between 0 and 1 on any new row
+
+    def keeps(self, term: HingeTerm) -> bool:
+        return bool(self.kept) and plain(term) in self._plain_terms
+
+    @cached_property
+    def _plain_terms(self) -> set[HingeTerm]:
+        return set(map(plain, self.kept))
 
 
 @dataclass(frozen=True)
@@ -66,6 +109,8 @@ class Problem:
         Least squares, the binomial family under the logit link, or another under the log link.
     repeats
         The whole number of equal observations that each row stands for, or None for one each. The weights include them.
+    controls
+        The terms that must stay, and the columns along which the model must be monotone.
     """
 
     columns: Sequence[np.ndarray]
@@ -77,6 +122,12 @@ class Problem:
     offset: np.ndarray | None = None
     family: Family = LEAST_SQUARES
     repeats: np.ndarray | None = None
+    controls: Controls = field(default_factory=Controls)
+
+    @cached_property
+    def ranges(self) -> list[tuple[float, float]]:
+        """The least and the greatest value of each column."""
+        return [(float(x.min()), float(x.max())) for x in self.columns]
 
     @property
     def variables(self) -> int:
@@ -118,10 +169,11 @@ class Problem:
         return replace(self, columns=columns, y=self.y[rows], weights=weights, offset=offset, repeats=repeats)
 
     def on_columns(self, kept: Sequence[int]) -> "Problem":
-        """Return the same problem with only some of the columns, all of which may interact."""
+        """Return the same problem with only some of the columns, all of which may interact, and no controls."""
         variable = np.unique(self.variable[kept], return_inverse=True)[1]
         columns = [self.columns[position] for position in kept]
-        return replace(self, columns=columns, variable=variable, linear=self.linear[kept], may_interact=None)
+        linear = self.linear[kept]
+        return replace(self, columns=columns, variable=variable, linear=linear, may_interact=None, controls=Controls())
 
     def counted(self, rows: np.ndarray, repeats: np.ndarray) -> "Problem":
         """Return the same problem on so many observations of each of some rows."""
@@ -157,7 +209,7 @@ def term_values(terms: Sequence[HingeTerm], problem: Problem) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Settings:
-    """The options of a search. ``max_terms`` counts the intercept."""
+    """The options of a search. ``max_terms`` and ``n_terms`` count the intercept."""
 
     degree: int = 1
     max_terms: int | None = None
@@ -167,6 +219,7 @@ class Settings:
     folds: int = 10
     seed: int = 0
     bounds: Bounds | Literal["auto"] | None = "auto"
+    n_terms: int | None = None
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """The backward pass: drop one term at a time, working on the forward pass's triangle and not on the rows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
 
 from regformula.numerics.mars.basis import ForwardPass
 from regformula.numerics.mars.costs import Complexity, Costs, gcv
+from regformula.numerics.mars.monotone import Slopes
 from regformula.numerics.mars.noise import MOST_LEVERAGE, excess_noise
 from regformula.numerics.mars.problem import EXACT, TIE, HingeTerm, Problem
 
@@ -19,6 +22,7 @@ class Path:
     forward: ForwardPass
     costs: Costs
     subsets: tuple[tuple[int, ...], ...]
+    fewest: int  # the size of the smallest model with every term that must stay
     coefficients: np.ndarray
     rss: np.ndarray
     complexity: np.ndarray
@@ -28,9 +32,16 @@ class Path:
         """Return the terms of the model that has so many."""
         return [self.forward.terms[position] for position in self.subsets[size]]
 
+    def own_coefficients(self, size: int) -> np.ndarray:
+        """Return the coefficients of that model alone, on the centred response."""
+        return self.coefficients[size, [0, *(position + 1 for position in self.subsets[size])]]
+
 
 def prune(forward: ForwardPass, costs: Costs, problem: Problem) -> Path:
-    """Drop the term whose loss leaves the lowest GCV, until only the intercept remains."""
+    """Drop the term whose loss leaves the lowest GCV, until only the intercept remains.
+
+    Terms that must stay go last. A term also waits while its loss would turn a monotone model the wrong way.
+    """
     size, rows = len(forward.terms), problem.observations
     degree = max(map(len, forward.terms), default=1)
     model = Complexity.of(forward.terms, costs, problem.variable)
@@ -46,6 +57,8 @@ def prune(forward: ForwardPass, costs: Costs, problem: Problem) -> Path:
     products = {position for position, term in enumerate(forward.terms) if len(term) > 1}
     noise = excess_noise(forward, problem) if costs.noise and degree > 1 else None
     chance = np.zeros(size + 1)  # what the term that leaves each model may have gained from the excess noise
+    staying = {position for position, term in enumerate(forward.terms) if problem.controls.keeps(term)}
+    monotone = Slopes(forward.terms, problem.controls) if problem.controls.directions else None
     for count in range(size, 0, -1):
         subsets[count], complexity[count] = tuple(kept), model.total
         coefficients[count] = inverse @ forward.effects
@@ -61,8 +74,10 @@ def prune(forward: ForwardPass, costs: Costs, problem: Problem) -> Path:
         all_chance = sum(by_chance)
         charged = [left + (all_chance - own) for left, own in zip(without, by_chance, strict=True)]
         criterion = [gcv(left, total, rows) for left, total in zip(charged, smaller, strict=True)]
-        # Of equals, the later term goes.
-        position = count - 1 - first_lowest((criterion if min(criterion) < math.inf else without)[::-1])
+        scores = dict(zip(kept, criterion if min(criterion) < math.inf else without, strict=True))
+        free = {j: score for j, score in scores.items() if j not in staying} or scores
+        may_go = None if monotone is None else partial(_stays_monotone, monotone, forward, inverse)
+        position = kept.index(_next_to_go(free, may_go))
         dropped, rss[count - 1] = kept.pop(position), without[position]
         chance[count] = by_chance[position]
         model.count(forward.terms[dropped], -1)
@@ -74,10 +89,29 @@ def prune(forward: ForwardPass, costs: Costs, problem: Problem) -> Path:
     if costs.leverage:
         factors *= _leverage_factors(forward, problem, order=[0, *leaving[::-1]])
     complexity = (rows - (rows - np.array(complexity)) / np.sqrt(factors)).tolist()  # which multiplies GCV by them
-    scores = [gcv(*step, rows) for step in zip(rss, complexity, strict=True)]
-    return Path(
-        forward, costs, tuple(subsets), coefficients / forward.lengths, *map(np.array, (rss, complexity, scores))
-    )
+    criteria = [gcv(*step, rows) for step in zip(rss, complexity, strict=True)]
+    measures = map(np.array, (rss, complexity, criteria))
+    return Path(forward, costs, tuple(subsets), len(staying), coefficients / forward.lengths, *measures)
+
+
+def _next_to_go(scores: dict[int, float], may_go: Callable[[int], bool] | None) -> int:
+    """Return the lowest-scoring term of those that may go, or if none may, of all. Of equals, the later goes."""
+    waiting, refused = list(reversed(scores)), []
+    while waiting:
+        term = waiting.pop(first_lowest([scores[term] for term in waiting]))
+        if may_go is None or may_go(term):
+            return term
+        refused.append(term)
+    return refused[0]
+
+
+def _stays_monotone(slopes: Slopes, forward: ForwardPass, inverse: np.ndarray, term: int) -> bool:
+    """Tell whether the model of the rows of R⁻¹ that are left is monotone without one more of them."""
+    direction = inverse[term + 1]
+    effects = forward.effects - direction * (direction @ forward.effects) / (direction @ direction)
+    coefficients = inverse @ effects / forward.lengths
+    coefficients[term + 1] = 0.0
+    return slopes.allow(coefficients)
 
 
 def _leverage_factors(forward: ForwardPass, problem: Problem, order: list[int]) -> np.ndarray:

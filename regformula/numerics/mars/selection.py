@@ -5,15 +5,29 @@ from dataclasses import replace
 
 import numpy as np
 
+from regformula.numerics.mars.basis import ForwardPass
 from regformula.numerics.mars.bounds import bounds_for
 from regformula.numerics.mars.costs import Costs, set_costs
 from regformula.numerics.mars.folds import splits
 from regformula.numerics.mars.forward import grow
-from regformula.numerics.mars.likelihood import Method, fit_terms, methods_for
+from regformula.numerics.mars.likelihood import Method, TermFit, fit_terms, methods_for
 from regformula.numerics.mars.linearised import first_guess, fitted, least_dispersion, linearised, straightened
-from regformula.numerics.mars.problem import EXACT, HingeTerm, OnStep, Problem, Search, Settings, term_values
+from regformula.numerics.mars.monotone import enforced, monotone_pass, released
+from regformula.numerics.mars.problem import (
+    EXACT,
+    Controls,
+    HingeTerm,
+    OnStep,
+    Problem,
+    Search,
+    Settings,
+    plain,
+    term_values,
+)
 from regformula.numerics.mars.pruning import Path, first_lowest, prune
 from regformula.numerics.mars.tables import pilot_rows
+
+_MOST_PASSES = 3
 
 
 def search(problem: Problem, settings: Settings, on_step: OnStep = None) -> Search:
@@ -21,8 +35,8 @@ def search(problem: Problem, settings: Settings, on_step: OnStep = None) -> Sear
     path = _path(problem, settings, on_step)
     size, cv_error = _choose(path, problem, settings, methods_for(problem), on_step)
     return Search(
-        terms=tuple(map(_plain, path.terms(size))),
-        grown=tuple(map(_plain, path.forward.terms)),
+        terms=tuple(map(plain, _terms(path, size, problem))),
+        grown=tuple(map(plain, path.forward.terms)),
         subsets=path.subsets,
         rss=path.rss,
         gcv=path.gcv,
@@ -53,7 +67,8 @@ def _path(problem: Problem, settings: Settings, on_step: OnStep) -> Path:
         return _least_squares_path(problem, settings, costs, on_step)
     pilot = pilot_rows(problem)
     pilot_costs = costs if pilot is problem else set_costs(pilot, settings)
-    first = _least_squares_path(linearised(pilot, first_guess(pilot)), settings, pilot_costs, on_step)
+    uncontrolled = replace(linearised(pilot, first_guess(pilot)), controls=Controls(pilot.controls.kept))
+    first = _least_squares_path(uncontrolled, replace(settings, n_terms=None), pilot_costs, on_step)
     terms = straightened(pilot, first.terms(first_lowest(first.gcv.tolist())), first.costs)
     second = linearised(problem, fitted(terms, pilot, problem))
     return _least_squares_path(second, settings, costs, on_step, least_dispersion(problem.family))
@@ -62,9 +77,41 @@ def _path(problem: Problem, settings: Settings, on_step: OnStep) -> Path:
 def _least_squares_path(
     problem: Problem, settings: Settings, costs: Costs, on_step: OnStep, least_variance: float = 0.0
 ) -> Path:
-    forward = grow(problem, settings, costs, on_step)
+    forward = _forward_pass(problem, settings, costs, on_step)
     least_rss = least_variance * (problem.observations - len(forward.terms))
     return prune(replace(forward, rss=max(forward.rss, least_rss)), costs.for_pruning(), problem)
+
+
+def _forward_pass(problem: Problem, settings: Settings, costs: Costs, on_step: OnStep) -> ForwardPass:
+    """Grow a model. If making it monotone leaves fewer terms than are wanted, grow a larger one."""
+    wanted = fewest = settings.n_terms or 1
+    for _ in range(_MOST_PASSES):
+        forward = grown = grow(problem, settings, costs, on_step, fewest)
+        if problem.controls.directions:
+            forward = monotone_pass(grown, problem)
+        lacking = wanted - 1 - len(forward.terms)
+        if lacking <= 0 or len(grown.terms) + 1 < fewest:
+            break
+        fewest = len(grown.terms) + 1 + 2 * lacking
+    return forward
+
+
+def _terms(path: Path, size: int, problem: Problem) -> list[HingeTerm]:
+    if problem.controls.directions:
+        return released(path.terms(size), path.own_coefficients(size), problem)
+    return path.terms(size)
+
+
+def _fit(path: Path, size: int, training: Problem, methods: Sequence[Method]) -> TermFit:
+    """Return a model of the path as the user would get it: under its own family, and monotone under that."""
+    fits: list[TermFit] = []
+
+    def coefficients(terms: Sequence[HingeTerm]) -> np.ndarray:
+        fits.append(fit_terms(training, terms, methods))
+        return fits[-1].coefficients
+
+    enforced(_terms(path, size, training), training, coefficients)
+    return fits[-1]
 
 
 def _predict(
@@ -73,11 +120,11 @@ def _predict(
     """Return the means that some models of a path predict, a row for each model."""
     link, values, means = training.family.link, term_values(path.forward.terms, rows), []
     for size in sizes:
-        if training.least_squares:
+        if training.least_squares and not training.controls.directions:
             eta, own_eta = rows.plus_offset(path.forward.mean + path.coefficients[size] @ values), None
         else:
-            fit = fit_terms(training, path.terms(size), methods)
-            eta, own_eta = fit.eta(rows), fit.eta(training)
+            fit = _fit(path, size, training, methods)
+            eta, own_eta = fit.eta(rows), None if training.least_squares else fit.eta(training)
         if bounds := bounds_for(training, settings, own_eta):
             eta = bounds.hold(eta, rows.offset)
         means.append(link.inverse(eta.clip(*link.range)))
@@ -88,10 +135,13 @@ def _choose(
     path: Path, problem: Problem, settings: Settings, methods: Sequence[Method], on_step: OnStep
 ) -> tuple[int, np.ndarray | None]:
     """Return the number of terms to keep, and the cross-validated errors if they decided it."""
+    fewest = path.fewest
+    if settings.n_terms is not None:
+        return min(settings.n_terms - 1, len(path.forward.terms)), None
     if settings.prune == "none":
         return len(path.forward.terms), None
     if settings.prune == "gcv" or problem.observations < 2:
-        return first_lowest(path.gcv.tolist()), None
+        return fewest + first_lowest(path.gcv[fewest:].tolist()), None
     sizes = np.arange(len(path.subsets))
     error = np.zeros(len(sizes))
     for training, held_out, _ in splits(problem, settings.folds, settings.seed):
@@ -100,9 +150,4 @@ def _choose(
         sums = np.array([held_out.deviance(mean) for mean in means])
         error += sums[np.minimum(sizes, len(sums) - 1)]  # a fold with a shorter path lends its largest model
     error /= problem.observations
-    return first_lowest(np.maximum(error, EXACT * error[0]).tolist()), error
-
-
-def _plain(term: HingeTerm) -> HingeTerm:
-    """Write a lone x - min as x: beside the intercept they are the same model."""
-    return (term[0]._replace(knot=0.0),) if len(term) == 1 and term[0].sign == 0 else term
+    return fewest + first_lowest(np.maximum(error, EXACT * error[0])[fewest:].tolist()), error

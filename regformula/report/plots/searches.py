@@ -100,7 +100,8 @@ def mars_overview(fit: Fit, model_frame: ModelFrame, which: str | None, ax: Axes
         fitted, resid = fitted_and_resid(fit, model_frame, weighted=True)
         caption(panels["residuals"], "residuals", fit)
         residuals_against(panels["residuals"], fitted, resid, model_frame.index("plot()"), np.abs(resid))
-        notes.append(density_note(fit))
+        is_sample = model_frame.counts.used < fit.rows
+        notes.append(f"The residuals are of a sample of {resid.size:,} rows." if is_sample else density_note(fit))
     return sheet.finish(*notes)
 
 

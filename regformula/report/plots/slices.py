@@ -25,7 +25,8 @@ class Slices:
         self.names = fit.design.predictors
         self.response = literal(fit.design.formula.response.text, 28)
         # The same rows every time, so that a figure can be drawn again.
-        self.shown = np.sort(np.random.default_rng(0).choice(fit.rows, min(fit.rows, MOST_POINTS), replace=False))
+        rows = model_frame.counts.used
+        self.shown = np.sort(np.random.default_rng(0).choice(rows, min(rows, MOST_POINTS), replace=False))
         self.held = self.grid.typical
         self.typical = not self.names or bool(np.isfinite(self.predict({})[0]))
         if not self.typical:  # an empty cell, or medians that break a relation between the columns
