@@ -74,7 +74,6 @@ def test_parquet_is_read(data, tmp_path):
         (lambda frame: rf.ols("y ~ bs(x, df = 5)", frame), r"knots = c\(3, 6\)"),
         (lambda frame: rf.ols("y ~ I(x - median(x))", frame), r"\.compute\(\)"),
         (lambda frame: rf.ols("y ~ f(x)", frame, env={"f": np.cumsum}), "depends on the other rows"),
-        (lambda frame: rf.mars("y ~ x", frame), r"data\.compute\(\)"),
         (lambda frame: rf.ols("y ~ x", frame).influence(), r"data\.compute\(\)"),
         (lambda frame: rf.ols("y ~ x", frame, weights=np.ones(96)), "column's name"),
         (lambda frame: rf.ols("y ~ x", frame, weights=frame.w[frame.z > 0]), "38 values, but the data have 96"),

@@ -42,7 +42,7 @@ def ticks(figure):
 
 
 @pytest.mark.parametrize("fitter", [rf.glm, rf.mars])
-@pytest.mark.parametrize(("response", "family"), [("bad", "binomial"), ("claims", "poisson"), ("cost", "gaussian")])
+@pytest.mark.parametrize(("response", "family"), [("bad", "binomial"), ("claims", "poisson"), ("cost", "tweedie")])
 def test_groups_are_tenths_by_prediction_on_own_and_new_rows(data, tmp_path, fitter, response, family):
     old, new = data[:400], data[400:]
     fit = fitter(f"{response} ~ x + z", old, family=family)

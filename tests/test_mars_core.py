@@ -54,7 +54,7 @@ def noisier_at_one_level(problem):
 
 def values(term, problem):
     product = np.ones(len(problem.y))
-    for column, sign, knot, group in term:
+    for column, sign, knot, group, _ in term:
         x = sum(problem.columns[level] for level in group or [column])
         product = product * (np.maximum(0, sign * (x - knot)) if sign else x - knot)
     return product
@@ -155,7 +155,7 @@ def possible_steps(terms, problem, degree):
 def shape(found, problem):
     """Describe the grown terms and their path without units, by the number of rows below each knot."""
     terms = [
-        [(j, sign, sign and int(np.sum(problem.columns[j] < knot))) for j, sign, knot, _ in t] for t in found.grown
+        [(j, sign, sign and int(np.sum(problem.columns[j] < knot))) for j, sign, knot, *_ in t] for t in found.grown
     ]
     return terms, found.subsets, len(found.terms)
 

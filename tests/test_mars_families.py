@@ -223,7 +223,7 @@ def test_a_binary_response_without_its_family_is_pointed_to_it():
         ("kind ~ x", "binomial", "has 3 levels"),
         ("z ~ x", "poisson", "is negative"),
         ("years ~ x", "poisson", "no whole number"),
-        ("years ~ x", "gamma", "family must be"),
+        ("years ~ x", "negative_binomial", "family must be"),
     ],
 )
 def test_a_response_outside_the_family_is_refused(formula, family, message):

@@ -41,7 +41,7 @@ def test_update_keeps_the_covariance(mtcars):
 
 @each_kind
 def test_the_matrix_of_new_rows_gives_their_predictions(fit, ozone):
-    result = fit("O3 ~ temp + log(ibh) + cut(doy, 3)", ozone)
+    result = fit("O3 ~ temp + log(ibh) + cut(doy, 3)", ozone, missing="drop")
     new = ozone[5:9].assign(temp=[50, np.nan, 70, 80])
     matrix = result.design_matrix(new)
     pd.testing.assert_frame_equal(result.design_matrix(ozone), result.design_matrix())

@@ -220,20 +220,20 @@ class Maximised:
         """The deviance above which a start for a restricted fit is worse than none."""
         return self.deviance + 2 * self.solver.baseline(self.family)[0]
 
-    def holding(self, column: int, value: float, restarts: bool = False) -> float:
-        """Return the deviance with one coefficient held at a value; infinite if no means are possible then.
+    def holding(self, column: int, value: float, near: np.ndarray | None = None, restarts: bool = False) -> Maximum:
+        """Return the maximum with one coefficient held at a value. Its deviance is infinite if no means are possible.
 
-        It follows the fit's own maximum, unless there are to be ``restarts`` in search of others.
+        It follows the fit's own maximum, or the one ``near`` some coefficients. ``restarts`` look for others too.
         """
-        span, start = self.maximum.span, self.maximum.coefficients.copy()
-        if self.maximum.cone is None:  # the others move as their correlations with it suggest
+        span, start = self.maximum.span, (self.maximum.coefficients if near is None else near).copy()
+        if self.maximum.cone is None and near is None:  # the others move as their correlations with it suggest
             covariances = span.root @ span.root[column]
             start += covariances / covariances[column] * (value - start[column])
         start[column] = value
         fixed = np.arange(start.size) == column
         search = supremum if restarts else nearby_supremum
         found = search(self.newton, start, self._ceiling, self.solver.method == "firth", fixed)
-        return _settled(self.newton, found).objective
+        return _settled(self.newton, found)
 
     def without_each(self, positions: Sequence[int]) -> list[Move]:
         smaller = (self.solve(self.blocks[:position] + self.blocks[position + 1 :]) for position in positions)

@@ -1,6 +1,5 @@
 """Profile-likelihood intervals: the values of a coefficient that a likelihood-ratio test would not reject."""
 
-from functools import partial
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from regformula.progress import progress
 _IMPOSSIBLE = 1e3  # the signed root of the deviance where no fit exists
 _AGREEMENT = 1e-6
 _LEVEL = 1e-7
+_MOST_MAXIMA = 8  # that the search for one limit follows in turn
 
 
 def profile_limits(model: Model, alpha: float) -> np.ndarray:
@@ -39,14 +39,19 @@ def _limit(model: Model, whole: Maximised, column: int, side: int, critical: flo
         return side * np.inf
 
     stalled: list[float] = []
+    followed: np.ndarray | None = None  # the coefficients of another maximum, at the last value that it made acceptable
 
     def excess(value: float, restarts: bool = False) -> float:
+        nonlocal followed
         try:
-            rise = whole.holding(column, value, restarts) - whole.deviance
+            held = whole.holding(column, value, followed, restarts)
         except DataError:
             stalled.append(value)
             return _IMPOSSIBLE
-        return min(float(np.sqrt(max(rise, 0) / estimates.dispersion)) - critical, _IMPOSSIBLE)
+        root = float(np.sqrt(max(held.objective - whole.deviance, 0) / estimates.dispersion))
+        if root < critical and (restarts or followed is not None):
+            followed = held.coefficients
+        return min(root - critical, _IMPOSSIBLE)
 
     level = 0.0 if whole.family.concave else _LEVEL  # the likelihood may level off, as some means vanish
     if np.isfinite(estimate):
@@ -59,8 +64,12 @@ def _limit(model: Model, whole: Maximised, column: int, side: int, critical: flo
         at_zero = excess(0.0)
         limit = root_beyond(excess, 0.0, at_zero, stride if at_zero < 0 else -stride)
     # The search has followed one maximum, and at the limit another may be higher.
-    if np.isfinite(limit) and not whole.family.concave and (there := excess(limit, restarts=True)) < -_AGREEMENT:
-        limit = root_beyond(partial(excess, restarts=True), limit, there, stride / 10, level)
+    for _ in range(_MOST_MAXIMA):
+        if whole.family.concave or np.isinf(limit) or (there := excess(limit, restarts=True)) >= -_AGREEMENT:
+            break
+        limit = root_beyond(excess, limit, there, stride / 10, level)
+    else:
+        return np.nan
     if any(abs(value - limit) < _AGREEMENT * abs(stride) for value in stalled):
         return np.nan  # the search for the limit ended where the fits did, which says nothing of the likelihood
     return limit

@@ -464,7 +464,9 @@ def main(first: int = 400, count: int = 400) -> None:
         for tried, verdict, particulars in safe_verdicts(case):
             counts[tried, verdict] += 1
             if verdict.isupper():
-                print(verdict, tried, case.family, case.link, case.name, case.formula, particulars, sep=" | ")
+                print(
+                    verdict, tried, case.family, case.link, case.name, case.formula, particulars, sep=" | ", flush=True
+                )
     print(f"{len(sets)} sets\n{pd.Series(counts).sort_index().to_string()}")
 
 

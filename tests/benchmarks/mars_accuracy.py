@@ -71,7 +71,7 @@ def real_splits(kind: str, name: str, formula: str) -> list[Split]:
     data = data.astype(dict.fromkeys(data.select_dtypes(exclude="number"), "category"))
     data = numbered(y if column == response else np.log(y), data)
     folds = [np.random.default_rng(repeat).permutation(len(y)) % FOLDS for repeat in range(REPEATS)]
-    return [without_new_gaps(data[fold != k], data[fold == k]) for fold in folds for k in range(FOLDS)]
+    return [(data[fold != k], data[fold == k]) for fold in folds for k in range(FOLDS)]
 
 
 def typical(x: pd.Series) -> object:
@@ -79,7 +79,7 @@ def typical(x: pd.Series) -> object:
 
 
 def without_new_gaps(training: pd.DataFrame, test: pd.DataFrame) -> Split:
-    """Fill the test rows' gaps in columns that had none in training: no model need score those."""
+    """Fill the test rows' gaps in columns that had none in training, which the peers in R cannot score."""
     whole = training.loc[:, training.notna().all() & test.isna().any()]
     return training, test.fillna({name: typical(x) for name, x in whole.items()})
 
@@ -132,7 +132,7 @@ def peers_in_r(family: str, splits: list[Split], peers: list[str]) -> dict[str, 
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder) / f"{number}.csv" for number in range(len(splits))]
         for path, split in zip(paths, splits, strict=True):
-            filled(*split).to_csv(path, index=False)
+            filled(*without_new_gaps(*split)).to_csv(path, index=False)
         subprocess.run(["Rscript", HERE.with_suffix(".R"), folder, family, *peers], check=True)
         answers = [pd.read_csv(path) for path in paths]
     losses = {peer: loss(family, splits, [answer[peer] for answer in answers]) for peer in peers}

@@ -158,6 +158,16 @@ def mars(terms, rows=NEW, **options):
     return Case(rf.mars(f"y ~ {terms}", data, degree=2, **options), rows)
 
 
+def levelling_off():
+    """The offset takes some rows below zero, where they are held."""
+    x = np.linspace(0, 10, 300)
+    data = pd.DataFrame({"x": x, "z": np.cos(x), "y": np.cos(x) + np.interp(x, [0, 2, 5, 10], [3, 2, 9, 6])})
+    fit = rf.mars("y ~ x + offset(z)", data, monotone={"x": "increasing"})
+    case = Case(fit, pd.DataFrame({"x": [-5, 1, 3, 4.5, 8, 50, np.nan, 3], "z": [0, -9, 1, 0, -20, 0, 0, np.nan]}))
+    assert "pmin" in fit.formula and (case.expected == 0).any()
+    return case
+
+
 def two_factors():
     data = DATA.assign(y=DATA.y + 40 * (DATA.a == "hi") * (DATA.cyl == 4) + 9 * (DATA.a == "hi") + 9 * (DATA.cyl == 4))
     fit = rf.mars("y ~ a + factor(cyl)", data, degree=2)
@@ -345,6 +355,10 @@ BUILDERS = {
     **several("mars, strange rows", mars, MARS_TERMS, strange_rows()),
     **several("mars, gaps in expressions", mars, MARS_GAPS, strange_rows()),
     **several("mars, gaps dropped", mars, MARS_TERMS[:2], strange_rows(), missing="drop"),
+    **several("mars, monotone", mars, MARS_TERMS[:1], strange_rows(), monotone={"z": "increasing"}, prune="none"),
+    "mars, a ramp that levels off": levelling_off,
+    **several("mars", generalised_mars, ["visits ~ z + a + offset(log(w))"], "tweedie"),
+    **several("mars", generalised_mars, ["w ~ z + x + a"], "gamma"),
     "mars, two factors in a product": two_factors,
     **several("mars, own bounds", mars, MARS_TERMS[2:], strange_rows(), bounds=(50, 70)),
     **several("mars, one bound", mars, MARS_TERMS[:1], strange_rows(), bounds=(60, np.inf)),
