@@ -77,7 +77,7 @@ def set_costs(problem: Problem, settings: Settings) -> Costs:
         levels=_level_counts(problem),
         strictness=strictness,
         leverage=problem.observations <= LEVERAGE_ROWS,
-        noise=True,
+        noise=not problem.family.weights_count,  # the weights of outcomes and counts already follow their noise
     )
 
 
