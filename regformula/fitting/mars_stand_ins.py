@@ -10,9 +10,7 @@ from regformula.design.stand_ins import StandIn
 from regformula.fitting.mars_terms import TermWriter
 from regformula.formula.tree import Node
 from regformula.numerics import mars
-from regformula.numerics.quantiles import quantiles_of
-
-_HALF = np.array([0.5])
+from regformula.numerics.quantiles import median_of
 
 
 def with_stand_ins(
@@ -31,7 +29,7 @@ def with_stand_ins(
             found[node] = StandIn(_share(hinge, writer, counts), fills_gaps, writer.open_factor(column))
         elif fills_gaps:
             if hinge.column not in medians:
-                medians[hinge.column] = quantiles_of(problem.columns[hinge.column], _HALF, problem.repeats)
+                medians[hinge.column] = np.array([median_of(problem.columns[hinge.column], problem.repeats)])
             as_written = writer.as_written(hinge)._replace(column=0)
             found[node] = StandIn(as_written.values([medians[hinge.column]]).item(), True)
     return replace(design, sources=writer.sources(terms), stand_ins=found)

@@ -1,6 +1,5 @@
 """Profile-likelihood intervals: the values of a coefficient that a likelihood-ratio test would not reject."""
 
-
 import numpy as np
 
 from regformula.errors import DataError

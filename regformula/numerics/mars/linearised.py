@@ -10,7 +10,7 @@ import numpy as np
 
 from regformula.numerics.families import LEAST_SQUARES, Family
 from regformula.numerics.mars.costs import Complexity, Costs
-from regformula.numerics.mars.likelihood import fit_terms
+from regformula.numerics.mars.likelihood import TermFit, fit_terms
 from regformula.numerics.mars.problem import Hinge, HingeTerm, Problem
 from regformula.numerics.working import Working
 
@@ -37,7 +37,7 @@ def first_guess(problem: Problem) -> np.ndarray:
     """
     if problem.family.support == "positive":
         return problem.family.link.apply(problem.y)
-    return fitted((), problem, problem)
+    return _finite_fit((), problem).eta(problem)
 
 
 def least_dispersion(family: Family) -> float:
@@ -45,40 +45,37 @@ def least_dispersion(family: Family) -> float:
     return 0.0 if family.estimates_dispersion else 1.0
 
 
-def straightened(problem: Problem, terms: Sequence[HingeTerm], costs: Costs) -> Sequence[HingeTerm]:
-    """Replace each column's hinges by a line wherever that lowers the penalised deviance.
+def straightened(problem: Problem, terms: Sequence[HingeTerm], costs: Costs) -> TermFit:
+    """Fit some terms, with a line in place of a column's hinges wherever that lowers the penalised deviance.
 
     Least squares on zeros and ones takes the curve of the link for bends, which the second search would inherit.
     """
 
-    def deviance(model: Sequence[HingeTerm]) -> float:
-        return float(
-            Working(problem.family, problem.y, fitted(model, problem, problem), problem.weights).deviances.sum()
-        )
+    def deviance(fit: TermFit) -> float:
+        return float(Working(problem.family, problem.y, fit.eta(problem), problem.weights).deviances.sum())
 
-    def charge(model: Sequence[HingeTerm]) -> float:
-        return 2 * dispersion * Complexity.of(model, costs, problem.variable).total
+    def charge(fit: TermFit) -> float:
+        return 2 * dispersion * Complexity.of(fit.terms, costs, problem.variable).total
 
+    best = _finite_fit(terms, problem)
     bent = dict.fromkeys(hinge.column for term in terms for hinge in term if hinge.sign)
     if not bent:
-        return terms
-    first = deviance(terms)
+        return best
+    first = deviance(best)
     dispersion = max(least_dispersion(problem.family), first / problem.observations)
-    lowest = first + charge(terms)
+    lowest = first + charge(best)
     for column in bent:
         line = Hinge(column, 0, float(problem.columns[column].min()))
-        changed = (tuple(sorted(line if hinge.column == column else hinge for hinge in term)) for term in terms)
-        simpler = list(dict.fromkeys(changed))
+        changed = (tuple(sorted(line if hinge.column == column else hinge for hinge in term)) for term in best.terms)
+        simpler = _finite_fit(list(dict.fromkeys(changed)), problem)
         if (criterion := deviance(simpler) + charge(simpler)) < lowest:
-            terms, lowest = simpler, criterion
-    return terms
+            best, lowest = simpler, criterion
+    return best
 
 
-def fitted(terms: Sequence[HingeTerm], training: Problem, rows: Problem) -> np.ndarray:
-    """Return the linear predictor, on some rows, of a fit to the training rows that is sure to be finite."""
-    if not training.family.estimates_dispersion:
-        return fit_terms(training, terms, ["firth"]).eta(rows)
-    # Firth's penalty would depend on the amounts' units. A zero is raised a little instead.
-    slight = (training.mean(training.y) or 1.0) / training.observations
-    raised = replace(training, y=np.where(training.y > 0, training.y, slight))
-    return fit_terms(raised, terms, ["ml"]).eta(rows)
+def _finite_fit(terms: Sequence[HingeTerm], problem: Problem) -> TermFit:
+    """Return a fit that cannot be separated: Firth's, or for amounts one with each zero raised a little."""
+    if not problem.family.estimates_dispersion:
+        return fit_terms(problem, terms, ["firth"])
+    slight = (problem.mean(problem.y) or 1.0) / problem.observations  # Firth's penalty would depend on the units
+    return fit_terms(replace(problem, y=np.where(problem.y > 0, problem.y, slight)), terms, ["ml"])

@@ -104,11 +104,11 @@ def enforced(
     terms: Sequence[HingeTerm], problem: Problem, fit: Callable[[Sequence[HingeTerm]], np.ndarray]
 ) -> Sequence[HingeTerm]:
     """Simplify some terms until the coefficients that ``fit`` gives them are monotone. Its last call is for those."""
-    while True:
-        coefficients, slopes = fit(terms), Slopes(terms, problem.controls)
-        if slopes.allow(coefficients):
-            return terms
+    coefficients = fit(terms)
+    while problem.controls.directions and not (slopes := Slopes(terms, problem.controls)).allow(coefficients):
         terms = _mended(terms, coefficients, slopes, problem)
+        coefficients = fit(terms)
+    return terms
 
 
 def _mended(terms: Sequence[HingeTerm], coefficients: np.ndarray, slopes: Slopes, problem: Problem) -> list[HingeTerm]:

@@ -65,19 +65,20 @@ def prune(forward: ForwardPass, costs: Costs, problem: Problem) -> Path:
         slopes, squares = coefficients[count, 1:].tolist(), (inverse * inverse)[1:].sum(axis=1).tolist()
         without = [rss[count] + slopes[j] ** 2 / squares[j] for j in kept]
         smaller = model.totals_after(codes.take(kept, axis=2), -1).tolist()
-        by_chance = [0.0] * count
+        by_chance, charged = [0.0] * count, without
         if noise is not None and not products.isdisjoint(kept):
             excess = np.einsum("ij,ij->i", inverse @ noise, inverse)[1:].tolist()
             for place, j in enumerate(kept):
                 if j in products and excess[j] > 0:  # each unit of complexity stands for a chance gain of two variances
                     by_chance[place] = 2 * (complexity[count] - smaller[place]) * excess[j] / squares[j]
-        all_chance = sum(by_chance)
-        charged = [left + (all_chance - own) for left, own in zip(without, by_chance, strict=True)]
+            all_chance = sum(by_chance)
+            charged = [left + (all_chance - own) for left, own in zip(without, by_chance, strict=True)]
         criterion = [gcv(left, total, rows) for left, total in zip(charged, smaller, strict=True)]
         scores = dict(zip(kept, criterion if min(criterion) < math.inf else without, strict=True))
-        free = {j: score for j, score in scores.items() if j not in staying} or scores
+        if staying and count > len(staying):
+            scores = {j: score for j, score in scores.items() if j not in staying}
         may_go = None if monotone is None else partial(_stays_monotone, monotone, forward, inverse)
-        position = kept.index(_next_to_go(free, may_go))
+        position = kept.index(_next_to_go(scores, may_go))
         dropped, rss[count - 1] = kept.pop(position), without[position]
         chance[count] = by_chance[position]
         model.count(forward.terms[dropped], -1)

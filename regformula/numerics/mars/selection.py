@@ -11,7 +11,7 @@ from regformula.numerics.mars.costs import Costs, set_costs
 from regformula.numerics.mars.folds import splits
 from regformula.numerics.mars.forward import grow
 from regformula.numerics.mars.likelihood import Method, TermFit, fit_terms, methods_for
-from regformula.numerics.mars.linearised import first_guess, fitted, least_dispersion, linearised, straightened
+from regformula.numerics.mars.linearised import first_guess, least_dispersion, linearised, straightened
 from regformula.numerics.mars.monotone import enforced, monotone_pass, released
 from regformula.numerics.mars.problem import (
     EXACT,
@@ -69,8 +69,8 @@ def _path(problem: Problem, settings: Settings, on_step: OnStep) -> Path:
     pilot_costs = costs if pilot is problem else set_costs(pilot, settings)
     uncontrolled = replace(linearised(pilot, first_guess(pilot)), controls=Controls(pilot.controls.kept))
     first = _least_squares_path(uncontrolled, replace(settings, n_terms=None), pilot_costs, on_step)
-    terms = straightened(pilot, first.terms(first_lowest(first.gcv.tolist())), first.costs)
-    second = linearised(problem, fitted(terms, pilot, problem))
+    good_fit = straightened(pilot, first.terms(first_lowest(first.gcv.tolist())), first.costs)
+    second = linearised(problem, good_fit.eta(problem))
     return _least_squares_path(second, settings, costs, on_step, least_dispersion(problem.family))
 
 

@@ -12,6 +12,9 @@ PILOT_ROWS = 5000  # of high responses, and again of low ones
 
 def tabulated(problem: Problem) -> Problem:
     """Return the problem with equal observations in one row, so that it is the same however they were laid out."""
+    numbers = (x for x, is_linear in zip(problem.columns, problem.linear, strict=True) if not is_linear)
+    if problem.repeats is None and np.diff(np.sort(next(numbers, problem.y))).all():  # no two rows are equal
+        return problem
     keys = _keys(problem)
     # Under arbitrary shares only equal rows have equal blends, so they end up side by side.
     order = _blended_order(keys, np.random.default_rng(0).uniform(1, 2, len(keys)))
