@@ -59,3 +59,14 @@ def test_a_true_product_on_few_rows_is_not_taken_for_noise():
             "y ~ x + rare", {"x": x, "rare": rare, "y": rare * (20 + 10 * x) + rng.normal(size=400)}, degree=2
         )
         assert fit.ssr / 400 < 1.1**2
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_rare_events_in_many_rows_give_the_true_terms_and_no_others(family):
+    """There are about 300 events, so a plain pilot of 10,000 rows would hold 15."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.uniform(size=(200_000, 5)), columns=list("abcde"))
+    log_rate = -9.5 + 2.5 * data["a"] + 4 * np.abs(data["b"] - 0.5) + data["c"]
+    fit = rf.mars("y ~ .", data.assign(y=1.0 * (rng.random(200_000) < np.exp(log_rate))), family=family, degree=2)
+    assert ":" not in fit.formula and fit.summary()["rows"].min() > 5000
+    assert (fit.predict(scale="link") - log_rate).std() < 0.35

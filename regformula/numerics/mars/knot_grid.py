@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from regformula.numerics.mars.hinge_sums import HingeSums, segments
-from regformula.numerics.mars.knots import end_span, min_rows, place_among_knots, tail_rows
+from regformula.numerics.mars.knots import end_span, min_rows, place_among_knots, span_stretch, tail_rows
 from regformula.numerics.mars.problem import Hinge, Problem
 
 BLOCK_ROWS = 5000  # so that a block's products stay in the processor's cache
@@ -60,6 +60,7 @@ class KnotGrid:
     def __init__(self, problem: Problem, ranks: np.ndarray) -> None:
         rows = len(problem.y)
         self.observations, self._repeats = problem.observations, problem.repeats
+        self._stretch = span_stretch(problem.rarity)
         self._variables = max(1, problem.variables)
         knotted = np.flatnonzero(~problem.linear).tolist()
         placed = {j: place_among_knots(problem.columns[j], ranks, problem.repeats) for j in knotted}
@@ -144,7 +145,7 @@ class KnotGrid:
         above[..., 1:], below[..., 1:] = rows[:, None] - running[..., 1:-1:2], running[..., :-2:2]
         above, below = above.reshape(len(parents), -1), below.reshape(len(parents), -1)
         fewer = np.minimum(above, below)
-        enough = fewer > end_span(self.observations, self._variables, in_product)
+        enough = fewer > end_span(self.observations, self._variables, in_product) * self._stretch
         linear = np.full((len(parents), len(self.column) - 2 * self.hinges), np.inf)
         if present := [block.straight.present @ acts[block.rows] for block in self._blocks if block.straight]:
             linear[:, self._shape[0] :] = reduce(add, present).T

@@ -42,6 +42,11 @@ def end_span(rows: int, variables: int, in_product: bool) -> float:
     return min(1.5 * run, rows / 3)
 
 
+def span_stretch(rarity: float) -> float:
+    """Return by how much the end span grows when events are rare, so that each side of a knot can expect a few."""
+    return max(1.0, rarity / 5)
+
+
 def tail_rows(rows: np.ndarray, in_product: bool) -> np.ndarray:
     """Return the number of rows, out of those where its parent acts, up to which a knot's side is a tail."""
     return rows * (0.2 if in_product else 0.03)

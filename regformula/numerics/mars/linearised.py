@@ -27,7 +27,16 @@ def linearised(problem: Problem, eta: np.ndarray) -> Problem:
     information = working.weights + damping * mean_weight
     weights = information if problem.weights is None else information * problem.weights
     y = eta + working.resid * (working.weights / information)
-    return replace(problem, y=y, weights=weights, family=LEAST_SQUARES)
+    return replace(problem, y=y, weights=weights, family=LEAST_SQUARES, rarity=_rarity(problem))
+
+
+def _rarity(problem: Problem) -> float:
+    """Return one over the share, by weight, of responses that are not zero, or of the rarer of two outcomes."""
+    weights = problem.row_weights
+    events = weights @ (problem.y > 0)
+    if problem.family.support == "successes":
+        events = min(events, weights @ (problem.y < 1))
+    return float(weights.sum() / events) if events else 1.0
 
 
 def first_guess(problem: Problem) -> np.ndarray:

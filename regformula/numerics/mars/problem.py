@@ -111,6 +111,8 @@ class Problem:
         The whole number of equal observations that each row stands for, or None for one each. The weights include them.
     controls
         The terms that must stay, and the columns along which the model must be monotone.
+    rarity
+        In a linearised problem, one over the share of the rarer outcome.
     """
 
     columns: Sequence[np.ndarray]
@@ -123,6 +125,7 @@ class Problem:
     family: Family = LEAST_SQUARES
     repeats: np.ndarray | None = None
     controls: Controls = field(default_factory=Controls)
+    rarity: float = 1.0
 
     @cached_property
     def ranges(self) -> list[tuple[float, float]]:

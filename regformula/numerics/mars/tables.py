@@ -8,6 +8,10 @@ import numpy as np
 from regformula.numerics.mars.problem import Problem
 
 PILOT_ROWS = 5000  # of high responses, and again of low ones
+# A search judges a sample by its number of observations, and would find little in 5,000 that hold a handful of events.
+# So a common row counts as several, until there are events for one in this many rows. More would chase the gaps
+# between the common rows.
+_LEAST_ODDS = 10
 
 
 def tabulated(problem: Problem) -> Problem:
@@ -38,14 +42,16 @@ def pilot_rows(problem: Problem) -> Problem:
     order = _blended_order(keys, np.sqrt(np.arange(len(keys)) + 2))
     high = problem.y[order] > problem.mean(problem.y)
     strata = [stratum for stratum in (order[high], order[~high]) if len(stratum)]
+    totals = [counts[stratum].sum() for stratum in strata]
+    strides = [math.ceil(total / PILOT_ROWS) for total in totals]
     rows, repeats, shares = [], [], []
-    for stratum in strata:
-        so_far = counts[stratum].cumsum()
-        steps = np.arange(0, so_far[-1], math.ceil(so_far[-1] / PILOT_ROWS))
-        taken, times = np.unique(so_far.searchsorted(steps, "right"), return_counts=True)
+    for stratum, total, stride in zip(strata, totals, strides, strict=True):
+        steps = np.arange(0, total, stride)
+        taken, times = np.unique(counts[stratum].cumsum().searchsorted(steps, "right"), return_counts=True)
+        stands_for = max(1.0, min(stride // min(strides), total // (_LEAST_ODDS * min(totals))))
         rows.append(stratum[taken])
-        repeats.append(times.astype(float))
-        shares.append(np.full(len(taken), so_far[-1] / len(steps)))
+        repeats.append(times * float(stands_for))
+        shares.append(np.full(len(taken), total / len(steps) / stands_for))
     sample = problem.counted(np.concatenate(rows), np.concatenate(repeats))
     return replace(sample, weights=sample.row_weights * np.concatenate(shares))
 
