@@ -8,10 +8,7 @@ import numpy as np
 from regformula.numerics.mars.problem import Problem
 
 PILOT_ROWS = 5000  # of high responses, and again of low ones
-# A search judges a sample by its number of observations, and would find little in 5,000 that hold a handful of events.
-# So a common row counts as several, until there are events for one in this many rows. More would chase the gaps
-# between the common rows.
-_LEAST_ODDS = 10
+_LEAST_ODDS = 10  # a pilot weighs rare events as if there were one for so many other rows
 
 
 def tabulated(problem: Problem) -> Problem:
@@ -42,18 +39,36 @@ def pilot_rows(problem: Problem) -> Problem:
     order = _blended_order(keys, np.sqrt(np.arange(len(keys)) + 2))
     high = problem.y[order] > problem.mean(problem.y)
     strata = [stratum for stratum in (order[high], order[~high]) if len(stratum)]
-    totals = [counts[stratum].sum() for stratum in strata]
-    strides = [math.ceil(total / PILOT_ROWS) for total in totals]
     rows, repeats, shares = [], [], []
-    for stratum, total, stride in zip(strata, totals, strides, strict=True):
-        steps = np.arange(0, total, stride)
-        taken, times = np.unique(counts[stratum].cumsum().searchsorted(steps, "right"), return_counts=True)
-        stands_for = max(1.0, min(stride // min(strides), total // (_LEAST_ODDS * min(totals))))
+    for stratum in strata:
+        so_far = counts[stratum].cumsum()
+        steps = np.arange(0, so_far[-1], math.ceil(so_far[-1] / PILOT_ROWS))
+        taken, times = np.unique(so_far.searchsorted(steps, "right"), return_counts=True)
         rows.append(stratum[taken])
-        repeats.append(times * float(stands_for))
-        shares.append(np.full(len(taken), total / len(steps) / stands_for))
+        repeats.append(times.astype(float))
+        shares.append(np.full(len(taken), so_far[-1] / len(steps)))
     sample = problem.counted(np.concatenate(rows), np.concatenate(repeats))
-    return replace(sample, weights=sample.row_weights * np.concatenate(shares))
+    return _with_commoner_events(sample, np.concatenate(shares))
+
+
+def _with_commoner_events(sample: Problem, shares: np.ndarray) -> Problem:
+    """Return a sample whose rows each stand for so many, but for those without an event, if events are rare.
+
+    At their full weight the search would see only the few events that a plain sample has. Dividing it multiplies the
+    odds of an event, and nearly so its rate, which an offset undoes.
+    """
+    weights = sample.row_weights * shares
+    outcomes = {0.0: 1, 1.0: -1} if sample.family.support == "successes" else {0.0: 1}
+    for common, sign in outcomes.items():
+        is_common = sample.y == common
+        if is_common.all() or not is_common.any():
+            break
+        odds = weights[is_common].sum() / weights[~is_common].sum()
+        thinning = min(odds / _LEAST_ODDS, shares[is_common].min() / shares.min())
+        if thinning > 1:
+            offset = sample.plus_offset(np.full(len(weights), sign * math.log(thinning)))
+            return replace(sample, weights=np.where(is_common, weights / thinning, weights), offset=offset)
+    return replace(sample, weights=weights)
 
 
 def _keys(problem: Problem) -> list[np.ndarray]:
