@@ -35,7 +35,7 @@ HERE = Path(__file__)
 SETS = json.loads(HERE.with_suffix(".json").read_text())
 PEERS = HERE.with_name("mars_accuracy_peers.json")
 FAMILIES = {"complete": "gaussian", "incomplete": "gaussian", "binary": "binomial", "counts": "poisson"}
-MAX_ROWS, REPEATS, FOLDS = 4000, 2, 5
+MAX_ROWS, REPEATS, FOLDS, EBM_FOLDS = 4000, 2, 5, 2
 NOISE = {
     "normal": ("gaussian", lambda rng: rng.normal(size=500)),
     "exponential": ("gaussian", lambda rng: rng.exponential(size=500)),
@@ -43,6 +43,8 @@ NOISE = {
     "outcomes, 5%": ("binomial", lambda rng: rng.random(500) < 0.05),
     "counts, mean 2": ("poisson", lambda rng: rng.poisson(2, 500)),
     "counts, mean 0.2": ("poisson", lambda rng: rng.poisson(0.2, 500)),
+    "amounts": ("gamma", lambda rng: rng.gamma(1, 1, 500)),
+    "amounts, 80% zeros": ("tweedie", lambda rng: rng.gamma(rng.poisson(0.22, 500))),
 }
 LOG_ODDS = {
     "strong lines": lambda x: 2 * x[0] + 1.5 * x[1] + x[2],
@@ -213,13 +215,13 @@ def on_real_sets(kind: str, group: str) -> pd.DataFrame:
 
 
 def against_boosting_machine(group: str) -> pd.DataFrame:
-    """Return loss and time at degree 2 over that peer's. It is slow, so it gets one repeat of every third set."""
+    """Return loss and time at degree 2 over that peer's. It is slow, so it gets a few folds of every third set."""
     rows = {}
     for name, splits in islice(real_sets("complete", group), 0, None, 3):
-        theirs = remembered(f"ebm {name}", partial(boosting_machine, splits[:FOLDS]))
+        theirs = remembered(f"ebm {name}", partial(boosting_machine, splits[:EBM_FOLDS]))
         start = time.process_time()
-        own, _ = ours("gaussian", splits[:FOLDS], degree=2)
-        seconds = (time.process_time() - start) / FOLDS
+        own, _ = ours("gaussian", splits[:EBM_FOLDS], degree=2)
+        seconds = (time.process_time() - start) / EBM_FOLDS
         rows[name] = {
             "loss": own / theirs["loss"],
             "times as fast": theirs["seconds"] / seconds,

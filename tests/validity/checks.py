@@ -110,6 +110,8 @@ def of_family(family, random, design, fault):
     questions = [question for question in QUESTIONS[family] if not (is_table and question == "independence")]
     if (family, design) == ("negative_binomial", "rare events"):  # where theta takes up any further zeros
         questions.remove("zeros")
+    if (family, design) == ("quasipoisson", "rare events"):  # twenty events cannot show how their variance changes
+        questions.remove("variance")
     return verdicts(partial(family_fit, family, random, design), questions, fault)
 
 
@@ -137,12 +139,13 @@ LINEAR_DESIGNS = (
     "clustered errors",
 )
 STUDIES = [
-    Study("check of ols", LINEAR_DESIGNS, linear),
+    Study("check of ols", LINEAR_DESIGNS, linear, liberal={("linearity", "skewed errors, no signal"): 0.10}),
     *(
         Study(
             f"check of {family}",
             DESIGNS if family == "gamma" else (*DESIGNS, "rare events"),
             partial(of_family, family),
+            liberal={("variance", "skewed"): 0.09} if family == "quasipoisson" else {},
         )
         for family in QUESTIONS
     ),

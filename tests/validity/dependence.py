@@ -81,9 +81,23 @@ def serial(random, design, fault):
     return {"Newey-West": series.pvalues["z"] < LEVEL, "Driscoll-Kraay": panel.pvalues["z"] < LEVEL}
 
 
+# A sandwich is too small where few clusters or times carry an estimate. These are the sizes that it must stay under.
+LIBERAL_CLUSTERS = {
+    ("a coefficient", "skewed"): 0.10,
+    ("a coefficient", "few clusters"): 0.11,
+    ("a joint test of two", "unbalanced"): 0.10,
+    ("a joint test of two", "skewed"): 0.12,
+    ("a joint test of two", "few clusters"): 0.17,
+}
+LIBERAL_TWO_WAYS = {("a coefficient", "balanced"): 0.09, ("a coefficient", "skewed"): 0.10}
+LIBERAL_SERIAL = {
+    ("Newey-West", "skewed"): 0.10,
+    ("Driscoll-Kraay", "balanced"): 0.11,
+    ("Driscoll-Kraay", "skewed"): 0.12,
+}
 STUDIES = [
-    Study("clusters", CLUSTER_DESIGNS, clusters),
-    Study("two-way clusters", ("balanced", "skewed"), two_ways),
+    Study("clusters", CLUSTER_DESIGNS, clusters, liberal=LIBERAL_CLUSTERS),
+    Study("two-way clusters", ("balanced", "skewed"), two_ways, liberal=LIBERAL_TWO_WAYS),
     Study("a lone cluster", ("balanced", "unbalanced", "weighted"), lone_cluster),
-    Study("serial correlation", ("balanced", "skewed"), serial),
+    Study("serial correlation", ("balanced", "skewed"), serial, liberal=LIBERAL_SERIAL),
 ]

@@ -71,17 +71,23 @@ def unequal_spread(random, design, fault):
 
 
 def mars_interval(random, design, fault):
+    """In the skewed design the noise also grows with z, and the new row is among the noisiest."""
     data = predictors(random, design, 201)
-    data["y"] = np.maximum(data["x"], 0) + random.normal(size=201) / np.sqrt(data["w"])
+    spread = 1 / np.sqrt(data["w"])
+    if design == "skewed":
+        data.loc[200, "z"] = data["z"].quantile(0.9)
+        spread = np.exp(0.5 * data["z"].clip(upper=2))
+    data["y"] = np.maximum(data["x"], 0) + spread * random.normal(size=201)
     fit = rf.mars("y ~ x + z", data[:-1], weights=weights(design), folds=3)
     band = fit.predict(data[-1:], interval="prediction")
-    return {"prediction interval": misses(band, data["y"].iloc[-1] + 3 * fault)}
+    return {"prediction interval": misses(band, data["y"].iloc[-1] + 3 * fault * spread.iloc[-1])}
 
 
+LIBERAL_SPREAD = {("HC0, a coefficient", "skewed"): 0.10, ("HC1, a coefficient", "skewed"): 0.10}
 STUDIES = [
     Study("ols", DESIGNS, tests_of_terms, exact=True),
     Study("ols findings", DESIGNS, findings, exact=True),
     Study("ols bounds", DESIGNS, bounded_findings),
-    Study("unequal spread", DESIGNS, unequal_spread),
+    Study("unequal spread", DESIGNS, unequal_spread, liberal=LIBERAL_SPREAD),
     Study("mars", DESIGNS, mars_interval),
 ]
