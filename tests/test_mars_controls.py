@@ -60,7 +60,7 @@ def test_kept_terms_stay_beside_those_that_are_found(keep, terms, options, table
     fit = rf.mars("y ~ .", data, keep=keep, **options)
     assert set(terms) <= set(fit.terms) and not set(terms) & set(rf.mars("y ~ .", data, **options).terms)
     assert fit.importance().index[:2].tolist() == ["x", "g"]
-    assert "keep held in" in str(fit)
+    assert "Held in by keep: " in str(fit)
 
 
 def test_a_kept_line_may_still_bend(table):

@@ -79,3 +79,12 @@ def test_a_response_that_is_never_negative_gets_no_negative_limit(ozone):
         }
     assert lowest["auto"] == lowest[0, None] == 0
     assert lowest[-5, None] < 0 and lowest[None] < 0
+
+
+def test_an_interval_beyond_the_data_is_as_wide_as_at_their_end():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(0, 1, (2, 1000))
+    fit = rf.mars("y ~ x + z", {"x": x, "z": z, "y": x + rng.normal(size=1000) * np.exp(z)})
+    band = fit.predict({"x": 0.5, "z": [-9, z.min(), z.max(), 9]}, interval="prediction")
+    below, lowest, highest, above = band["upper"] - band["lower"]
+    assert [below, above] == pytest.approx([lowest, highest]) and highest > 2 * lowest

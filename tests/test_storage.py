@@ -97,8 +97,29 @@ def test_files_of_format_2_still_open(kind):
 
 
 @pytest.mark.parametrize("kind", EXPECTED_2)
+def test_a_file_of_format_2_is_the_same_model_once_saved_again(kind, path):
+    old, new = rf.load(RELEASED / f"{kind}-2.json"), EXPECTED_2[kind]["new"]
+    again = reloaded(old, path)
+    assert str(again) == str(old)
+    pd.testing.assert_series_equal(again.predict(new), old.predict(new))
+
+
+EXPECTED_3 = json.loads((RELEASED / "expected-3.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # of new levels, and of intervals that a file withholds
+@pytest.mark.parametrize("kind", EXPECTED_3)
+def test_files_of_format_3_open(kind):
+    fit, expected = rf.load(RELEASED / f"{kind}-3.json"), EXPECTED_3[kind]
+    predicted = fit.predict(expected["new"], interval=expected["interval"])
+    np.testing.assert_allclose(predicted, np.array(expected["predicted"], float), rtol=1e-10)
+    np.testing.assert_allclose(fit.summary().to_frame(), np.array(expected["summary"], float), rtol=1e-9)
+    assert fit.rsquared == pytest.approx(float(expected["rsquared"]))
+
+
+@pytest.mark.parametrize("kind", EXPECTED_3)
 def test_what_is_written_changes_only_with_the_version(kind, path):
-    released = RELEASED / f"{kind}-2.json"
+    released = RELEASED / f"{kind}-3.json"
     rf.load(released).save(path)
     assert json.loads(path.read_text()) == json.loads(released.read_text())
 

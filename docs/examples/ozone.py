@@ -35,8 +35,9 @@ def line_and_hinge(folder: Path) -> dict:
     section("1. Cherry trees: a straight line, then a hinge at the median girth", line.equation(), hinge.equation())
 
     figure, panels = plt.subplots(1, 2, figsize=(9, 3.8), sharey=True, layout="constrained")
+    line.plot_effects(ax=panels[0])  # with one predictor, the partial residuals are the data themselves
+    hinge.plot_effects(ax=panels[1], alpha=None)  # its band is of new trees, and would not compare with the line's
     for ax, fit, name in zip(panels, (line, hinge), ("A straight line", "Two hinges"), strict=True):
-        fit.plot_effects(ax=ax)  # with one predictor, the partial residuals are the data themselves
         ax.set_title(f"{name}: R² {fit.rsquared:.3f}")
     save(figure, folder, "trees")
     return {"line": line, "hinge": hinge}

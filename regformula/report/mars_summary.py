@@ -71,7 +71,7 @@ def _searched(fit: Fit, search: MarsSearch) -> list[str]:
 
 def _control_notes(search: MarsSearch) -> Iterator[str]:
     if search.kept:
-        yield f"keep held in {listing(search.kept)}."
+        yield f"Held in by keep: {listing(search.kept)}."
     for direction, turn in (("increasing", "falls"), ("decreasing", "rises")):
         if names := [name for name, word in search.monotone.items() if word == direction]:
             yield f"Monotone {direction}: the prediction never {turn} with {', '.join(names)}."

@@ -168,16 +168,10 @@ def _levelled(term: HingeTerm, problem: Problem) -> HingeTerm:
     controls = problem.controls
     if len(term) == 1 or controls.keeps(term) or not any(hinge.column in controls.directions for hinge in term):
         return term
-    factors = []
-    for hinge in term:
-        low, high = problem.ranges[hinge.column]
-        if hinge.column in controls.indicators:
-            factors.append(hinge)
-        elif hinge.sign < 0:
-            factors.append(hinge._replace(stop=low))
-        else:  # a linear factor is x - min, which on the data is a hinge at the minimum
-            factors.append(hinge._replace(sign=1, stop=high))
-    return tuple(factors)
+    return tuple(
+        hinge if hinge.column in controls.indicators else hinge.levelled(*problem.ranges[hinge.column])
+        for hinge in term
+    )
 
 
 def released(terms: Sequence[HingeTerm], coefficients: np.ndarray, problem: Problem) -> list[HingeTerm]:

@@ -52,6 +52,12 @@ class Hinge(NamedTuple):
         is_active = min(self.knot, end) <= lower and upper <= max(self.knot, end)
         return self.sign if is_active else 0
 
+    def levelled(self, low: float, high: float) -> "Hinge":
+        """Return a number's factor, level outside a range. A line becomes the hinge at the range's lower end."""
+        if self.sign < 0:
+            return self._replace(stop=low)
+        return self._replace(sign=1, knot=self.knot if self.sign else low, stop=high)
+
     def values(self, columns: Sequence[np.ndarray]) -> np.ndarray:
         """Evaluate the factor on every row."""
         if self.group:

@@ -39,7 +39,11 @@ def fit_spread(problem: Problem, predictions: np.ndarray) -> SpreadFit | None:
         variable=np.append(problem.variable, problem.variables),
         linear=np.append(problem.linear, False),
     )
-    terms = search(of_sizes, _SEARCH).terms
+    # A column's term may only undo part of the predictions'. Beyond the data it would go on alone, so it levels off.
+    terms = [
+        (hinge if of_sizes.linear[hinge.column] else hinge.levelled(*of_sizes.ranges[hinge.column]),)
+        for (hinge,) in search(of_sizes, _SEARCH).terms
+    ]
     own = [place for place, (hinge,) in enumerate(terms) if hinge.column < len(problem.columns)]
     if not own:
         return None
