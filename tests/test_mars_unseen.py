@@ -116,3 +116,14 @@ def test_a_saved_model_keeps_its_rule(homes, tmp_path):
         np.testing.assert_array_equal(rf.load(tmp_path / "model.json").predict(rows), fit.predict(rows))
     released = rf.load(Path(__file__).parent / "saved" / "mars-2.json")
     assert np.isnan(released.predict({"Ozone": [40], "Wind": [None], "Month": [6], "Solar.R": [100]})).all()
+
+
+def test_a_fold_scores_a_level_that_it_lacks_as_predict_does():
+    rng = np.random.default_rng(0)
+    g = np.array([*"abc" * 10, "lone"])
+    data = pd.DataFrame({"g": g, "y": 10 * (g == "a") + 30 * (g == "b") + rng.normal(size=31)})
+    with pytest.warns(UserWarning, match="g"):
+        errors = [
+            data["y"][row] - rf.mars("y ~ g", data.drop(row)).predict(data.loc[[row]]).item() for row in range(31)
+        ]
+    assert rf.mars("y ~ g", data, folds=31).cv_deviance == pytest.approx(np.mean(np.square(errors)))

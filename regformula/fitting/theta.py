@@ -23,7 +23,8 @@ from regformula.fitting.newton import Ending, Maximum, Newton
 from regformula.fitting.restarts import best_of_restarts
 from regformula.fitting.separation import complete_eta
 from regformula.fitting.supremum import resumed_supremum
-from regformula.numerics.families import NegativeBinomial, saturated_negative_binomial
+from regformula.numerics.count_terms import saturated_negative_binomial
+from regformula.numerics.families import NegativeBinomial
 from regformula.numerics.tally import Tally
 
 _RESOLUTION = 0.75  # of the spread; fits this close, whose slopes and heights show no peak between them, hide none

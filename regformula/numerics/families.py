@@ -9,15 +9,20 @@ import numpy as np
 from scipy import special
 
 from regformula.errors import check_choice
+from regformula.numerics.count_terms import (
+    CANCELLING,
+    TINY,
+    digamma_less_log,
+    divergence,
+    log_ratio,
+    saturated_negative_binomial,
+)
 from regformula.numerics.links import IDENTITY, LINKS, Link
 from regformula.numerics.tally import Tally
 
 Support = Literal["real", "positive", "not negative", "count", "share", "successes"]
 
-_TINY = 1e-300
-_NEARLY_MINUS_ONE = float(np.nextafter(-1, 0))
 _LARGE_SHAPE = 1e4
-_CANCELLING = 1e-3  # beneath this, 1 - mean has lost three digits
 
 
 class Totals(NamedTuple):
@@ -234,8 +239,8 @@ class Binomial(Family):
     def moments(self, eta: np.ndarray) -> Moments:
         mean = self.link.inverse(eta)
         complement = 1 - mean
-        if complement.min() < _CANCELLING:
-            close = np.flatnonzero(complement < _CANCELLING)
+        if complement.min() < CANCELLING:
+            close = np.flatnonzero(complement < CANCELLING)
             complement[close] = self.link.complement(eta[close])
         return Moments(mean, mean * complement, complement)
 
@@ -248,8 +253,8 @@ class Binomial(Family):
     def unit_deviance(self, y: np.ndarray, mean: np.ndarray, complement: np.ndarray | None = None) -> np.ndarray:
         complement, failures = 1 - mean if complement is None else complement, 1 - y
         if (y * failures).any():
-            return 2 * (_divergence(y, mean) + _divergence(failures, complement))
-        return -2 * np.log(np.maximum(y * mean + failures * complement, _TINY))  # one logarithm serves zeros and ones
+            return 2 * (divergence(y, mean) + divergence(failures, complement))
+        return -2 * np.log(np.maximum(y * mean + failures * complement, TINY))  # one logarithm serves zeros and ones
 
     def constant(self, y: np.ndarray, weights: np.ndarray, trials: np.ndarray | None) -> np.ndarray:
         constants, between = np.zeros(y.size), np.flatnonzero((y > 0) & (y < 1))
@@ -283,7 +288,7 @@ class Poisson(Family):
         return np.ones_like(mean)
 
     def unit_deviance(self, y: np.ndarray, mean: np.ndarray, complement: np.ndarray | None = None) -> np.ndarray:
-        return 2 * _divergence(y, mean)
+        return 2 * divergence(y, mean)
 
     def constant(self, y: np.ndarray, weights: np.ndarray, trials: np.ndarray | None) -> np.ndarray:
         top = int(y.max())
@@ -327,8 +332,8 @@ class NegativeBinomial(Poisson):
         # In this form the two parts do not cancel, however large the counts or theta.
         theta, gap = self.theta, y - mean
         with np.errstate(over="ignore"):
-            counted = np.log1p((y > 0) * gap * (theta / (y + theta)) / np.maximum(mean, _TINY))
-        return 2 * (y * counted - theta * _log_ratio(y + theta, mean + theta, gap))
+            counted = np.log1p((y > 0) * gap * (theta / (y + theta)) / np.maximum(mean, TINY))
+        return 2 * (y * counted - theta * log_ratio(y + theta, mean + theta, gap))
 
     def _saturated(self, y: np.ndarray) -> np.ndarray:
         if self.theta == np.inf:
@@ -344,11 +349,11 @@ class NegativeBinomial(Poisson):
         """Return the derivative of each row's log-likelihood in log(theta)."""
         theta = self.theta
         if (top := round(y.max())) < y.size // 2:  # small counts repeat
-            of_count = _digamma_less_log(np.arange(top + 1) + theta)[np.rint(y).astype(np.intp)]
+            of_count = digamma_less_log(np.arange(top + 1) + theta)[np.rint(y).astype(np.intp)]
         else:
-            of_count = _digamma_less_log(y + theta)
-        of_count -= _digamma_less_log(np.array([theta]))
-        return theta * (of_count + _log_ratio(y + theta, mean + theta, y - mean) - (y - mean) / (mean + theta))
+            of_count = digamma_less_log(y + theta)
+        of_count -= digamma_less_log(np.array([theta]))
+        return theta * (of_count + log_ratio(y + theta, mean + theta, y - mean) - (y - mean) / (mean + theta))
 
 
 class _Quasi:
@@ -399,7 +404,7 @@ class Tweedie(_Quasi, Family):
 
     def unit_deviance(self, y: np.ndarray, mean: np.ndarray, complement: np.ndarray | None = None) -> np.ndarray:
         """This form loses no digits as the mean nears y, or as the power nears either end."""
-        y, mean = np.broadcast_arrays(y, np.maximum(mean, _TINY))
+        y, mean = np.broadcast_arrays(y, np.maximum(mean, TINY))
         below, above, positive = 1 - self.power, 2 - self.power, y > 0
         ratios = y[positive] / mean[positive]
         logs, relative = np.log(ratios), np.full(y.shape, 1 / above)
@@ -408,36 +413,6 @@ class Tweedie(_Quasi, Family):
 
     def start(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         return (y + (y.mean() or 1.0)) / 2
-
-
-def saturated_negative_binomial(count: np.ndarray, theta: np.ndarray | float) -> np.ndarray:
-    """Return the log-probability of each positive count under its own mean, at a finite theta."""
-    ways = -np.log(count) - special.betaln(count, theta)
-    return ways - theta * np.log1p(count / theta) - count * np.log1p(theta / count)
-
-
-def _divergence(y: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """Return y log(y / mean) - (y - mean), in a form whose rounding vanishes as the mean nears y."""
-    gap = y - mean
-    with np.errstate(over="ignore"):
-        relative = np.maximum(gap / np.maximum(mean, _TINY), _NEARLY_MINUS_ONE)
-    return y * np.log1p(relative) - gap
-
-
-def _log_ratio(above: np.ndarray, below: np.ndarray, gap: np.ndarray) -> np.ndarray:
-    """Return log(above / below), given their ``gap``, without losing digits where the ratio is near 1 or near 0."""
-    relative = gap / below
-    if relative.min() > _CANCELLING - 1:
-        return np.log1p(relative)
-    return np.where(relative > -0.5, np.log1p(np.maximum(relative, -0.5)), np.log(above / below))
-
-
-def _digamma_less_log(x: np.ndarray) -> np.ndarray:
-    """For large x the two nearly cancel, so their difference comes from its own series."""
-    if x.min() < 100:
-        return special.digamma(x) - np.log(x)
-    inverse_square = 1 / np.square(x)
-    return -0.5 / x - inverse_square * (1 / 12 - inverse_square * (1 / 120 - inverse_square / 252))
 
 
 LEAST_SQUARES = Gaussian(IDENTITY)

@@ -1,6 +1,7 @@
 """Folds for cross-validation that depend on the rows' values and not on their order."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +20,21 @@ def splits(problem: Problem, folds: int, seed: int) -> Iterator[tuple[Problem, P
         left = problem.row_counts.copy()
         left[rows] -= repeats
         kept = np.flatnonzero(left)
-        yield problem.counted(kept, left[kept]), problem.counted(rows, repeats), rows
+        training = problem.counted(kept, left[kept])
+        yield training, _with_average_levels(problem.counted(rows, repeats), training), rows
+
+
+def _with_average_levels(held_out: Problem, training: Problem) -> Problem:
+    """Give a level that the training rows lack their share of each other level, as a prediction does."""
+    columns = list(held_out.columns)
+    for factor in np.flatnonzero(np.bincount(training.variable) > 2):  # of fewer levels, the one left has no term
+        levels = np.flatnonzero(training.variable == factor).tolist()
+        shares = {level: training.mean(training.columns[level]) for level in levels}
+        is_new = sum(columns[level] for level, share in shares.items() if not share)
+        if np.any(is_new):
+            for level, share in shares.items():
+                columns[level] = np.where(is_new, share, columns[level])
+    return replace(held_out, columns=columns)
 
 
 def parted_rows(problem: Problem, folds: int, seed: int) -> Problem:

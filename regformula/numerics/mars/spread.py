@@ -40,7 +40,7 @@ def fit_spread(problem: Problem, predictions: np.ndarray) -> SpreadFit | None:
         linear=np.append(problem.linear, False),
     )
     # A column's term may only undo part of the predictions'. Beyond the data it would go on alone, so it levels off.
-    terms = [
+    terms: list[HingeTerm] = [
         (hinge if of_sizes.linear[hinge.column] else hinge.levelled(*of_sizes.ranges[hinge.column]),)
         for (hinge,) in search(of_sizes, _SEARCH).terms
     ]
