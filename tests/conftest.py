@@ -1,5 +1,6 @@
 """A fresh copy of each data set, for any test that names it."""
 
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,8 @@ import pytest
 from regformula import datasets
 
 pytest.register_assert_rewrite("reference")
+# The workers of pytest -n inherit this. Each has one core, on which more threads would only wait for one another.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def _bundled(name):

@@ -7,6 +7,7 @@ import pytest
 
 import regformula as rf
 from regformula.design import chunks
+from regformula.design.absorbed import Cells
 from regformula.fitting import cross_products
 
 REASON = "cannot be had without some one"
@@ -125,3 +126,8 @@ def test_a_clustered_glm_tests_on_t(panel):
     assert fit.f_test("x, half").df_denom == 29
     assert fit.llr_pvalue == pytest.approx(stats.f.sf(fit.llr / 2, 2, 29))
     assert "t on 29 df" in str(fit)
+
+
+def test_merged_cells_leave_out_a_level_that_has_no_rows():
+    merged = Cells([pd.RangeIndex(4)], [np.array([3, 0, 3])]).merged()
+    assert (merged.codes[0].tolist(), merged.rows.tolist()) in [([0, 3], [1, 2]), ([3, 0], [2, 1])]

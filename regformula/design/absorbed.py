@@ -46,7 +46,7 @@ class Cells:
 
     def merged(self) -> "Cells":
         """Return one cell for each combination of levels, which is all that need leave a partition."""
-        cells = self.codes[0]
+        cells = renumber(self.codes[0])[0]  # some levels may have no rows
         for codes, levels in zip(self.codes[1:], self.levels[1:], strict=True):
             cells = renumber(cells.astype(np.int64) * len(levels) + codes)[0]
         rows = np.bincount(cells)
