@@ -130,4 +130,4 @@ def test_a_clustered_glm_tests_on_t(panel):
 
 def test_merged_cells_leave_out_a_level_that_has_no_rows():
     merged = Cells([pd.RangeIndex(4)], [np.array([3, 0, 3])]).merged()
-    assert (merged.codes[0].tolist(), merged.rows.tolist()) in [([0, 3], [1, 2]), ([3, 0], [2, 1])]
+    assert (merged.codes[0].tolist(), merged.rows.tolist()) == ([0, 3], [1, 2])

@@ -3,6 +3,10 @@
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
+from regformula.design.chunks import Chunk
+from regformula.design.model_frame import ModelFrame
 from regformula.errors import DataError
 from regformula.fitting.fit import Fit, Likelihoods
 from regformula.fitting.glm import Likelihood
@@ -16,8 +20,21 @@ def with_likelihoods(model: Model) -> Fit:
         return fit
     null = fit.llnull
     if fit.family.parameters:
-        solver = Likelihood(model.data.model_frame, fit.family, "ml")
+        rows = model.data.model_frame
+        solver = Likelihood(rows if fit.design.formula.offsets else _by_response(rows), fit.family, "ml")
         with suppress(DataError):  # under a link of limited range, the null model may have no fit
             found = solver.solve([()] if fit.centered else [])
             null = found.family.log_likelihood(found.deviance, found.totals)
     return replace(fit, likelihoods=Likelihoods(fit.llf, null))
+
+
+def _by_response(model_frame: ModelFrame) -> ModelFrame:
+    """Return a row for each distinct response, with the weight of all that have it. A constant can tell no more."""
+
+    def pooled(chunk: Chunk) -> Chunk:
+        responses, places = np.unique(chunk.observed, return_inverse=True)
+        return Chunk(responses.size, {}, responses, None, np.bincount(places, chunk.row_weights), [])
+
+    return model_frame.holding(
+        model_frame.reduce(pooled, lambda first, second: pooled(Chunk.joined([first, second])), 4)
+    )

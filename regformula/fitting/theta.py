@@ -89,8 +89,11 @@ class _Trial:
             eta = complete_eta(chunk.combine(blocks, coefficients), chunk, blocks, direction)
             y, mean = chunk.observed, family.link.inverse(np.minimum(eta, family.link.range[1]))
             if family.theta == np.inf:  # the derivative in 1 / theta
-                return float((np.square(y - mean) - (1 + _LEAST_EXCESS) * y) @ chunk.row_weights) / 2
-            return float(family.theta_scores(y, mean) @ chunk.row_weights)
+                scores = (np.square(y - mean) - (1 + _LEAST_EXCESS) * y) / 2
+            else:
+                scores = family.theta_scores(y, mean)
+            # A long dot product would wake NumPy's threads, which then hold up SciPy's in the next pass.
+            return float(np.sum(scores * chunk.row_weights))
 
         total, largest = model_frame.reduce(score, add, model_frame.design.working_width), self.tally.values[-1]
         return total / largest if family.theta == np.inf else -total * (1 + family.theta / largest)

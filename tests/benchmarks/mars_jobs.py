@@ -56,7 +56,7 @@ def binary_job(data, degree):
     return Job(data, {US: ours}, {"earth": r}, 0.04)
 
 
-RISING = dict.fromkeys(["x0", "x1", "x3", "x4"], "increasing")  # earth has no such control, and fits freely
+RISING = dict.fromkeys(["x3", "x4"], "increasing")  # earth has no such control, and fits freely
 PYTHON_PEERS = {"py-earth2": on_ozone(pyearth.Earth), "mars-earth": on_ozone(pymars.Earth)}
 
 JOBS = {
@@ -69,8 +69,8 @@ JOBS = {
     "mars, weighted, 2,000 x 10, degree 2": mars_job(partial(friedman, 2000, 10, True), 2, f"y ~ {terms(10)}", "w"),
     "mars, 5,000 x 100, degree 2": mars_job(partial(friedman, 5000, 100), 2),
     "mars, 1e6 x 10, degree 1": mars_job(partial(friedman, 10**6, 10), 1),
-    "mars, monotone in 4, 400 x 10, degree 2": mars_job(partial(friedman, 400, 10), 2, monotone=RISING),
-    "mars, monotone in 4, 1e5 x 10, degree 2": mars_job(partial(friedman, 10**5, 10), 2, monotone=RISING),
+    "mars, monotone in 2, 400 x 10, degree 2": mars_job(partial(friedman, 400, 10), 2, monotone=RISING),
+    "mars, monotone in 2, 1e5 x 10, degree 2": mars_job(partial(friedman, 10**5, 10), 2, monotone=RISING),
     "mars, binary, 1e5 x 10, degree 1": binary_job(partial(outcomes, 10**5, 10), 1),
     "mars, binary, 1e5 x 10, degree 2": binary_job(partial(outcomes, 10**5, 10), 2),
 }
