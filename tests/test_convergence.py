@@ -265,3 +265,11 @@ def test_a_huge_pearson_dispersion_does_not_end_the_iteration():
     shares = np.exp(data["o"]) / np.exp(data["o"]).sum()
     expected = poisson_deviance(data["y"], data["y"].sum() * shares)
     assert [fit.null_deviance, rf.drop1(fit)["resid_deviance"]["x"]] == pytest.approx([expected] * 2, rel=1e-10)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
+@pytest.mark.parametrize("least", [1e-1, 1e-2, 1e-3, 1e-4])
+def test_separation_by_a_narrow_gap_is_found_however_the_steps_fall(link, least):
+    x = np.append(np.zeros(30), np.geomspace(least, 4e4, 300))
+    fit = rf.glm("y ~ x", {"x": x, "y": x == 0}, "binomial", link=link)
+    assert fit.params.tolist() == [np.inf, -np.inf]

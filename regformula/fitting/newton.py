@@ -176,7 +176,8 @@ class Newton:
             if count >= _SLOW and decrement > _TRUSTED * point.objective / self.rows:
                 moved = self._extend(point, moved, direction)
             point = moved
-            test_is_due = count >= _FIRST_TEST and (count - _FIRST_TEST) % _TEST_EVERY == 0
+            # A doubled step can take separated rows all the way to their limits, and end the iteration between tests.
+            test_is_due = count >= _SLOW or (count >= _FIRST_TEST and (count - _FIRST_TEST) % _TEST_EVERY == 0)
             if self.may_separate and test_is_due:
                 found = find_cone(self.layout, self.family, point.coefficients, direction, columns, self.mean_response)
                 if found is not None:
