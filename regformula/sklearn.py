@@ -13,7 +13,8 @@ from regformula.errors import DataError, FormulaError, counted, require, warn
 from regformula.formula.from_formulaic import FormulaLike, with_tilde
 from regformula.formula.parser import parse_expression, parse_formula
 from regformula.formula.tree import quote_name
-from regformula.results.earth_calls import refuse_foreign_keywords
+from regformula.results.earth_calls import EARTH_KEYWORDS
+from regformula.results.keywords import refuse_keywords
 from regformula.results.mars import mars
 from regformula.results.ols import ols
 from regformula.results.result import without_rows
@@ -117,12 +118,12 @@ class _NamesOurArguments(_Estimator):
     """An argument of earth or py-earth gets an error that names ours, which scikit-learn's own would not."""
 
     def __new__(cls, *_: Any, **given: Any) -> Self:
-        refuse_foreign_keywords(given, cls.__name__)
+        refuse_keywords((name for name in given if name in EARTH_KEYWORDS), cls, EARTH_KEYWORDS)
         return super().__new__(cls)
 
     def set_params(self, **given: Any) -> Self:
         """Set parameters, as for any estimator."""
-        refuse_foreign_keywords(given, "set_params")
+        refuse_keywords((name for name in given if name in EARTH_KEYWORDS), self.set_params, EARTH_KEYWORDS)
         return super().set_params(**given)
 
 

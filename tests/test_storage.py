@@ -85,14 +85,18 @@ def test_files_of_format_1_still_open(kind, synthetic):
 EXPECTED_2 = json.loads((RELEASED / "expected-2.json").read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("kind", EXPECTED_2)
-def test_files_of_format_2_still_open(kind):
-    """As with format 1, these are never written again."""
-    fit, expected = rf.load(RELEASED / f"{kind}-2.json"), EXPECTED_2[kind]
+def assert_as_expected(fit, expected):
     predicted = fit.predict(expected["new"], interval=expected["interval"])
     np.testing.assert_allclose(predicted, np.array(expected["predicted"], float), rtol=1e-10)
     np.testing.assert_allclose(fit.summary().to_frame(), np.array(expected["summary"], float), rtol=1e-9)
-    assert fit.rsquared == pytest.approx(expected["rsquared"])
+    assert fit.rsquared == pytest.approx(float(expected["rsquared"]))
+
+
+@pytest.mark.parametrize("kind", EXPECTED_2)
+def test_files_of_format_2_still_open(kind):
+    """As with format 1, these are never written again."""
+    fit = rf.load(RELEASED / f"{kind}-2.json")
+    assert_as_expected(fit, EXPECTED_2[kind])
     assert f"{fit.nobs} observations" in str(fit)
 
 
@@ -110,11 +114,7 @@ EXPECTED_3 = json.loads((RELEASED / "expected-3.json").read_text(encoding="utf-8
 @pytest.mark.filterwarnings("ignore::UserWarning")  # of new levels, and of intervals that a file withholds
 @pytest.mark.parametrize("kind", EXPECTED_3)
 def test_files_of_format_3_open(kind):
-    fit, expected = rf.load(RELEASED / f"{kind}-3.json"), EXPECTED_3[kind]
-    predicted = fit.predict(expected["new"], interval=expected["interval"])
-    np.testing.assert_allclose(predicted, np.array(expected["predicted"], float), rtol=1e-10)
-    np.testing.assert_allclose(fit.summary().to_frame(), np.array(expected["summary"], float), rtol=1e-9)
-    assert fit.rsquared == pytest.approx(float(expected["rsquared"]))
+    assert_as_expected(rf.load(RELEASED / f"{kind}-3.json"), EXPECTED_3[kind])
 
 
 @pytest.mark.parametrize("kind", EXPECTED_3)

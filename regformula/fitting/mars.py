@@ -121,16 +121,15 @@ def _fit_monotone(
     spec: Specification, writer: TermWriter, terms: Sequence[mars.HingeTerm]
 ) -> tuple[Sequence[mars.HingeTerm], Model]:
     """Fit the formula of some terms, and simplify them until that very fit is monotone wherever it must be."""
-    models: list[Model] = []
 
-    def coefficients(terms: Sequence[mars.HingeTerm]) -> np.ndarray:
+    def fit(terms: Sequence[mars.HingeTerm]) -> tuple[Model, np.ndarray]:
         formula = writer.formula(terms)
-        models[:] = [_fit_terms(replace(spec, formula=formula), writer.problem)]
-        intercept, *others = models[0].fit.estimates.params
+        model = _fit_terms(replace(spec, formula=formula), writer.problem)
+        intercept, *others = model.fit.estimates.params
         by_factors = dict(zip(map(frozenset, formula.terms), others, strict=True))
-        return np.array([intercept, *(by_factors[frozenset(map(writer.node, term))] for term in terms)])
+        return model, np.array([intercept, *(by_factors[frozenset(map(writer.node, term))] for term in terms)])
 
-    return mars.enforced(terms, writer.problem, coefficients), models[0]
+    return mars.enforced(terms, writer.problem, fit)
 
 
 def _check_outcome(terms: Sequence[mars.HingeTerm], writer: TermWriter, settings: mars.Settings) -> None:

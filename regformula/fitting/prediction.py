@@ -218,8 +218,9 @@ def linear_predictor(fit: Fit, rows: SelectedRows, with_variance: bool, check: b
         eta = FittedRows(fit, chunk, X).eta
         if fit.bounds is None:
             return eta
-        held += _count_moved(fit, eta, fit.bounds.hold_extremes(eta, chunk.offset))
-        return fit.bounds.hold(eta, chunk.offset)
+        within = fit.bounds.hold_extremes(eta, chunk.offset)
+        held += _count_moved(fit, eta, within)
+        return fit.bounds.floored(within)
 
     def compute(chunk: Chunk) -> np.ndarray:
         if not (with_variance or check):

@@ -18,11 +18,13 @@ class Bounds(NamedTuple):
 
     def hold(self, eta: np.ndarray, offset: np.ndarray | None) -> np.ndarray:
         """Return a linear predictor, which includes any offset, brought within the bounds."""
-        held = self.hold_extremes(eta, offset)
-        return held if self.floor == -np.inf else np.maximum(held, self.floor)
+        return self.floored(self.hold_extremes(eta, offset))
+
+    def floored(self, eta: np.ndarray) -> np.ndarray:
+        return eta if self.floor == -np.inf else np.maximum(eta, self.floor)
 
     def hold_extremes(self, eta: np.ndarray, offset: np.ndarray | None) -> np.ndarray:
-        """Do the same without the floor."""
+        """Return a linear predictor brought between the low and the high end, whatever the floor."""
         shift = 0.0 if offset is None or self.with_offset else offset
         return np.clip(eta, self.low + shift, self.high + shift)
 

@@ -1,12 +1,10 @@
 """The arguments of R's earth and of py-earth, and what to write in their place."""
 
-from collections.abc import Collection
-
-from regformula.errors import suggestion
+from regformula.results.keywords import OFFSET_ADVICE
 
 _SPANS = "The rows between knots follow from the size of the data. For fewer knots, lower max_knots=."
 _NO_OPTION = "The search needs no such option."
-_ADVICE = {
+EARTH_KEYWORDS = {
     "nprune": "Pass n_terms= for a model of that size.",
     "nk": "Pass max_terms=.",
     "max_degree": "Pass degree=.",
@@ -19,23 +17,7 @@ _ADVICE = {
     "allow_missing": "Missing values are kept by default.",
     "thresh": "Pass max_terms= or n_terms= to set the size.",
     "feature_importance_type": "Read importance(), or an estimator's feature_importances_.",
-    "offset": "An offset goes in the formula, where predictions keep it: + offset(column).",
+    "offset": OFFSET_ADVICE,
     **dict.fromkeys(("minspan", "endspan", "minspan_alpha", "endspan_alpha", "check_every"), _SPANS),
     **dict.fromkeys(("use_fast", "fast_K", "fast_h", "fast_k", "allow_linear", "trace", "verbose"), _NO_OPTION),
 }
-_OWN = (
-    *("family", "power", "degree", "n_terms", "keep", "monotone", "max_terms", "max_knots", "penalty", "prune"),
-    *("linear", "interactions", "folds", "seed", "weights", "subset", "missing", "bounds", "env"),
-)
-
-
-def refuse_keywords(given: Collection[str], caller: str) -> None:
-    """Refuse arguments that MARS does not have, and say how it spells them."""
-    for name in given:
-        advice = f" {_ADVICE[name]}" if name in _ADVICE else suggestion(name, _OWN)
-        raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}.{advice}")
-
-
-def refuse_foreign_keywords(given: Collection[str], caller: str) -> None:
-    """Do the same for those of the arguments that are earth's or py-earth's."""
-    refuse_keywords([name for name in given if name in _ADVICE], caller)

@@ -23,13 +23,14 @@ from regformula.report.checks import check_table
 from regformula.report.glm_checks import glm_findings
 from regformula.report.glm_summary import overall_test
 from regformula.report.table import Table
+from regformula.results.keywords import refuse_keywords
 from regformula.results.parametric import ParametricResult
 from regformula.results.result import Deviances, plots
 from regformula.results.statsmodels_calls import (
+    STATSMODELS_KEYWORDS,
     StatsmodelsFamily,
     check_maxiter,
     family_of_statsmodels,
-    refuse_keywords,
 )
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def glm(
     >>> fit.params.round(3).to_dict()
     {'Intercept': 12.04, 'wt': -4.024}
     """
-    refuse_keywords(elsewhere)
+    refuse_keywords(elsewhere, glm, STATSMODELS_KEYWORDS)
     named = family_named if isinstance(family, str) else family_of_statsmodels
     chosen = named(family, link, power)
     check_choice("method", method, ("ml", "firth"))

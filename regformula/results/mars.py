@@ -15,7 +15,8 @@ from regformula.formula.terms import terms_text
 from regformula.numerics.bounds import Bounds
 from regformula.numerics.families import Family, family_named
 from regformula.numerics.mars import Prune, Settings
-from regformula.results.earth_calls import refuse_keywords
+from regformula.results.earth_calls import EARTH_KEYWORDS
+from regformula.results.keywords import refuse_keywords
 from regformula.results.mars_result import MARSResult
 
 _LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log", "gamma": "log", "tweedie": "log"}
@@ -97,7 +98,7 @@ def mars(
     >>> rf.mars("Volume ~ Girth", rf.datasets.load("trees"), max_knots=1, prune="none").formula
     'Volume ~ h(Girth - 12.9) + h(12.9 - Girth)'
     """
-    refuse_keywords(elsewhere, "mars")
+    refuse_keywords(elsewhere, mars, EARTH_KEYWORDS)
     check_choice("family", family, tuple(_LINKS))
     check_choice("prune", prune, get_args(Prune))
     check_choice("missing", missing, get_args(Missing))

@@ -1,31 +1,18 @@
 """Arguments that statsmodels' scripts pass to ``glm``: each works, or gets an error with our spelling."""
 
-from collections.abc import Mapping
 from typing import Any, Protocol
 
-from regformula.errors import suggestion, warn
+from regformula.errors import warn
 from regformula.numerics.families import FAMILIES, Family, family_named
+from regformula.results.keywords import OFFSET_ADVICE
 
-_KEYWORDS = {
-    "offset": "An offset goes in the formula, where predictions keep it: + offset(column).",
+STATSMODELS_KEYWORDS = {
+    "offset": OFFSET_ADVICE,
     "exposure": "An exposure goes in the formula, where predictions keep it: + offset(log(exposure)).",
     "freq_weights": "Pass weights=, which count rows in a binomial, Poisson or negative binomial fit.",
     "var_power": "Pass power=.",
     "var_weights": "Pass weights=, which are precisions where the dispersion is estimated, and the trials of a share.",
 }
-_OWN_KEYWORDS = (
-    "link",
-    "power",
-    "method",
-    "weights",
-    "subset",
-    "missing",
-    "cov_type",
-    "cluster",
-    "maxlags",
-    "time",
-    "env",
-)
 _LINKS = {"inversepower": "inverse", "inverse_power": "inverse", "cauchy": "cauchit"}  # where the names differ
 _STATSMODELS_STEPS = 35  # its own default for a logit
 
@@ -34,12 +21,6 @@ class StatsmodelsFamily(Protocol):
     """An instance of one of the classes in ``statsmodels.api.families``."""
 
     link: Any
-
-
-def refuse_keywords(given: Mapping[str, object]) -> None:
-    for name in given:
-        advice = f" {_KEYWORDS[name]}" if name in _KEYWORDS else suggestion(name, _OWN_KEYWORDS)
-        raise TypeError(f"glm() got an unexpected keyword argument {name!r}.{advice}")
 
 
 def family_of_statsmodels(family: Any, link: str | None, power: float | None) -> Family:

@@ -93,7 +93,7 @@ def _knot_charge(problem: Problem) -> float:
 def _level_counts(problem: Problem) -> np.ndarray:
     """Return, for each factor of three levels or more, how many have enough rows for a term; 0 for other variables."""
     counts, least = np.zeros(problem.variables + 1), min_rows(problem.observations)  # the last is ABSENT
-    for column in np.flatnonzero(np.bincount(problem.variable)[problem.variable] > 2).tolist():
+    for column in np.flatnonzero(problem.is_level).tolist():
         if problem.total(problem.columns[column]) >= least:
             counts[problem.variable[column]] += 1
     return counts

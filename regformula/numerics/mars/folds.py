@@ -27,7 +27,7 @@ def splits(problem: Problem, folds: int, seed: int) -> Iterator[tuple[Problem, P
 def _with_average_levels(held_out: Problem, training: Problem) -> Problem:
     """Give a level that the training rows lack their share of each other level, as a prediction does."""
     columns = list(held_out.columns)
-    for factor in np.flatnonzero(np.bincount(training.variable) > 2):  # of fewer levels, the one left has no term
+    for factor in np.unique(training.variable[training.is_level]):  # of fewer levels, the one left has no term
         levels = np.flatnonzero(training.variable == factor).tolist()
         shares = {level: training.mean(training.columns[level]) for level in levels}
         is_new = sum(columns[level] for level, share in shares.items() if not share)

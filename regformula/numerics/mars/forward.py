@@ -112,7 +112,7 @@ class _Stepper:
         self.noise = ParentNoise(problem, MAX_PARENTS) if costs.noise and self.degree > 1 else None
 
         self._slot_variable = problem.variable[grid.column]
-        self._is_level = (np.bincount(problem.variable)[problem.variable] > 2).tolist()  # one of three or more
+        self._is_level = problem.is_level.tolist()
         self._apart = np.eye(problem.variables, dtype=bool)
         if problem.may_interact is not None:
             self._apart |= ~problem.may_interact

@@ -13,13 +13,15 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from regformula.numerics.mars.basis import Basis, ForwardPass
-from regformula.numerics.mars.likelihood import fit_terms
+from regformula.numerics.mars.likelihood import Method, TermFit, fit_terms
 from regformula.numerics.mars.problem import NO_STOP, TIE, Controls, Hinge, HingeTerm, Problem
+
+T = TypeVar("T")
 
 
 class _Piece(NamedTuple):
@@ -101,14 +103,24 @@ def _range(partner: HingeTerm, controls: Controls) -> tuple[float, float]:
 
 
 def enforced(
-    terms: Sequence[HingeTerm], problem: Problem, fit: Callable[[Sequence[HingeTerm]], np.ndarray]
-) -> Sequence[HingeTerm]:
-    """Simplify some terms until the coefficients that ``fit`` gives them are monotone. Its last call is for those."""
-    coefficients = fit(terms)
+    terms: Sequence[HingeTerm], problem: Problem, fit: Callable[[Sequence[HingeTerm]], tuple[T, np.ndarray]]
+) -> tuple[Sequence[HingeTerm], T]:
+    """Simplify some terms until their fit is monotone, and return both. ``fit`` gives a fit and its coefficients."""
+    fitted, coefficients = fit(terms)
     while problem.controls.directions and not (slopes := Slopes(terms, problem.controls)).allow(coefficients):
         terms = _mended(terms, coefficients, slopes, problem)
-        coefficients = fit(terms)
-    return terms
+        fitted, coefficients = fit(terms)
+    return terms, fitted
+
+
+def monotone_fit(terms: Sequence[HingeTerm], problem: Problem, methods: Sequence[Method]) -> TermFit:
+    """Return the fit of some terms on arrays, once they are simplified until it is monotone."""
+
+    def fit(terms: Sequence[HingeTerm]) -> tuple[TermFit, np.ndarray]:
+        found = fit_terms(problem, terms, methods)
+        return found, found.coefficients
+
+    return enforced(terms, problem, fit)[1]
 
 
 def _mended(terms: Sequence[HingeTerm], coefficients: np.ndarray, slopes: Slopes, problem: Problem) -> list[HingeTerm]:
@@ -154,7 +166,7 @@ def _flattened(hinges: Sequence[Hinge], flat: _Piece) -> Iterator[Hinge]:
 def monotone_pass(forward: ForwardPass, problem: Problem) -> ForwardPass:
     """Return the forward pass of a least-squares problem, with its terms simplified until their fit is monotone."""
     levelled = tuple(_levelled(term, problem) for term in forward.terms)
-    terms = enforced(levelled, problem, lambda terms: fit_terms(problem, terms, ["ml"]).coefficients)
+    terms = monotone_fit(levelled, problem, ["ml"]).terms
     if terms == levelled:
         return replace(forward, terms=levelled)
     basis = Basis(problem)

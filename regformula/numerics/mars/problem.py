@@ -144,6 +144,11 @@ class Problem:
         return int(self.variable.max(initial=-1)) + 1
 
     @property
+    def is_level(self) -> np.ndarray:
+        """Marks the columns that are levels of a factor with three or more."""
+        return np.bincount(self.variable)[self.variable] > 2
+
+    @property
     def observations(self) -> int:
         """The number of observations, which is what every rule of the search counts."""
         return len(self.y) if self.repeats is None else int(self.repeats.sum())

@@ -10,9 +10,9 @@ from regformula.numerics.mars.bounds import bounds_for
 from regformula.numerics.mars.costs import Costs, set_costs
 from regformula.numerics.mars.folds import splits
 from regformula.numerics.mars.forward import grow
-from regformula.numerics.mars.likelihood import Method, TermFit, fit_terms, methods_for
+from regformula.numerics.mars.likelihood import Method, methods_for
 from regformula.numerics.mars.linearised import first_guess, least_dispersion, linearised, straightened
-from regformula.numerics.mars.monotone import enforced, monotone_pass, released
+from regformula.numerics.mars.monotone import monotone_fit, monotone_pass, released
 from regformula.numerics.mars.problem import (
     EXACT,
     Controls,
@@ -102,18 +102,6 @@ def _terms(path: Path, size: int, problem: Problem) -> list[HingeTerm]:
     return path.terms(size)
 
 
-def _fit(path: Path, size: int, training: Problem, methods: Sequence[Method]) -> TermFit:
-    """Return a model of the path as the user would get it: under its own family, and monotone under that."""
-    fits: list[TermFit] = []
-
-    def coefficients(terms: Sequence[HingeTerm]) -> np.ndarray:
-        fits.append(fit_terms(training, terms, methods))
-        return fits[-1].coefficients
-
-    enforced(_terms(path, size, training), training, coefficients)
-    return fits[-1]
-
-
 def _predict(
     path: Path, sizes: Sequence[int], training: Problem, rows: Problem, settings: Settings, methods: Sequence[Method]
 ) -> np.ndarray:
@@ -123,7 +111,7 @@ def _predict(
         if training.least_squares and not training.controls.directions:
             eta, own_eta = rows.plus_offset(path.forward.mean + path.coefficients[size] @ values), None
         else:
-            fit = _fit(path, size, training, methods)
+            fit = monotone_fit(_terms(path, size, training), training, methods)
             eta, own_eta = fit.eta(rows), None if training.least_squares else fit.eta(training)
         if bounds := bounds_for(training, settings, own_eta):
             eta = bounds.hold(eta, rows.offset)
